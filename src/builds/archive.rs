@@ -1,0 +1,205 @@
+//! The builds that the bot has fetched or compiled, under a cap on their size.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use chrono::Utc;
+use serde::{Deserialize, Serialize};
+use tracing::{info, warn};
+
+use super::thinning::{Kept, thin};
+use super::unpack::{UnpackError, unpack};
+use super::{Readiness, download, folder, inspect, source};
+use crate::config::Channel;
+use crate::model::Build;
+use crate::sandbox::Sandbox;
+use crate::text;
+
+const RECORD: &str = "build.json";
+
+pub struct Archive {
+    root: PathBuf,
+    max_size: ByteSize,
+    witnesses: Mutex<HashSet<PathBuf>>,
+    in_use: Mutex<HashSet<PathBuf>>,
+}
+
+/// Kept in each build's folder, so that the archive needs no database.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    build: Build,
+    size: u64,
+}
+
+impl Archive {
+    pub fn new(data_dir: &Path, max_size: ByteSize) -> Self {
+        Self {
+            root: data_dir.join("builds"),
+            max_size,
+            witnesses: Mutex::default(),
+            in_use: Mutex::default(),
+        }
+    }
+
+    pub fn channel_folder(&self, channel: &Channel) -> PathBuf {
+        self.root.join(channel.name())
+    }
+
+    /// Where a build is, or would be.
+    pub fn path(&self, channel: &Channel, build: &Build) -> PathBuf {
+        match channel {
+            Channel::Folder(folder) if folder.path.join("bin").is_dir() => folder.path.clone(),
+            Channel::Folder(folder) => folder.path.join(text::file_name(&build.name)),
+            _ => self.channel_folder(channel).join(format!(
+                "{}-{}",
+                text::safe_name(&build.name),
+                &text::fingerprint(&build.digest)[..8]
+            )),
+        }
+    }
+
+    pub fn has(&self, channel: &Channel, build: &Build) -> bool {
+        self.path(channel, build).join("bin").is_dir()
+    }
+
+    pub fn builds(&self, channel: &Channel) -> Vec<Build> {
+        records(&self.channel_folder(channel)).map(|(_, record)| record.build).collect()
+    }
+
+    /// Starts a sweep: these are the builds to delete last.
+    pub fn keep(&self, witnesses: HashSet<PathBuf>) {
+        *self.witnesses.lock().expect("no holder panics") = witnesses;
+        self.in_use.lock().expect("no holder panics").clear();
+    }
+
+    pub fn mark_in_use(&self, path: &Path) {
+        self.in_use.lock().expect("no holder panics").insert(path.to_owned());
+    }
+
+    /// Brings a build to [`Self::path`] unless it is faulty. After an error, trying again may help.
+    pub async fn prepare(&self, channel: &Channel, build: &Build, sandbox: &Sandbox) -> Result<Readiness> {
+        let path = self.path(channel, build);
+        if let Channel::Folder(_) = channel {
+            ensure!(
+                folder::read(&path)?.digest == build.digest,
+                "{} is missing, or is not the build that was listed",
+                path.display()
+            );
+            return inspect(sandbox, &path).await;
+        }
+        let _lock = self.lock().await?;
+        if let Some(abilities) = read_record(&path).and_then(|record| record.build.abilities) {
+            return Ok(Readiness::Ready(abilities));
+        }
+        let staging = self.root.join(".staging");
+        let staged = self.stage(channel, build, sandbox, &staging, &path).await;
+        let _ = fs::remove_dir_all(&staging);
+        staged
+    }
+
+    /// Holds off other tasks and processes that share the folder.
+    async fn lock(&self) -> Result<File> {
+        fs::create_dir_all(&self.root).with_context(|| format!("cannot create {}", self.root.display()))?;
+        let file = File::create(self.root.join(".lock"))?;
+        Ok(tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await??)
+    }
+
+    async fn stage(
+        &self,
+        channel: &Channel,
+        build: &Build,
+        sandbox: &Sandbox,
+        staging: &Path,
+        path: &Path,
+    ) -> Result<Readiness> {
+        // A killed sweep leaves this behind.
+        let _ = fs::remove_dir_all(staging);
+        let staged = staging.join("build");
+        fs::create_dir_all(&staged)?;
+        let fault = match channel {
+            Channel::Source(source) => {
+                source::build(source, &self.channel_folder(channel), build, &staged).await?
+            }
+            _ => self.fetch(build, &staging.join("download"), &staged).await?,
+        };
+        let readiness = match fault {
+            Some(fault) => Readiness::Faulty(fault),
+            None => inspect(sandbox, &staged).await?,
+        };
+        if let Readiness::Ready(abilities) = &readiness {
+            let files = walkdir::WalkDir::new(&staged).into_iter().flatten();
+            let size = files.filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+            let record =
+                Record { build: Build { abilities: Some(abilities.clone()), ..build.clone() }, size };
+            fs::write(staged.join(RECORD), serde_json::to_vec(&record)?)?;
+            self.make_room(size, staging)?;
+            fs::create_dir_all(self.channel_folder(channel))?;
+            // The files must reach the disk before their name does.
+            nix::unistd::syncfs(File::open(&staged)?)?;
+            fs::rename(&staged, path)
+                .with_context(|| format!("cannot move the build to {}", path.display()))?;
+        }
+        Ok(readiness)
+    }
+
+    /// Returns what is wrong with the archive itself.
+    async fn fetch(&self, build: &Build, file: &Path, staged: &Path) -> Result<Option<String>> {
+        info!("downloading {}", build.name);
+        download::download(build, file, self.max_size).await?;
+        let (file, name, staged, limit) =
+            (file.to_owned(), build.location.clone(), staged.to_owned(), self.max_size);
+        match tokio::task::spawn_blocking(move || unpack(&file, &name, &staged, limit)).await? {
+            Ok(()) => Ok(None),
+            // Without a digest, damage may have happened on the way.
+            Err(UnpackError::Bad(fault))
+                if build.digest.starts_with("sha256:") || !fault.contains("damaged") =>
+            {
+                Ok(Some(fault))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn make_room(&self, needed: u64, trash: &Path) -> Result<()> {
+        let channels = fs::read_dir(&self.root)?.flatten().filter(|channel| channel.path() != trash);
+        let mut all: Vec<_> = channels.flat_map(|channel| records(&channel.path())).collect();
+        all.sort_by_key(|(_, record)| (record.build.date, record.build.rank, record.build.id));
+        let (witnesses, in_use) =
+            (self.witnesses.lock().expect("no holder panics"), self.in_use.lock().expect("no holder panics"));
+        let kept = all.iter().map(|(path, record)| Kept {
+            channel: path.parent().unwrap_or(path).to_string_lossy().into_owned(),
+            size: record.size,
+            age: record.build.date.map_or(0, |date| (Utc::now().date_naive() - date).num_days()),
+            witness: witnesses.contains(path),
+            in_use: in_use.contains(path),
+        });
+        for index in thin(&kept.collect::<Vec<_>>(), self.max_size.0.saturating_sub(needed)) {
+            let (path, record) = &all[index];
+            if witnesses.contains(path) {
+                warn!(
+                    "deleting {}, although verdicts rest on it; raise archive.max_size to keep such builds",
+                    record.build.name
+                );
+            }
+            // Renamed first, so that half a build is never taken for a whole one.
+            fs::rename(path, trash.join(format!("deleted-{index}")))?;
+        }
+        Ok(())
+    }
+}
+
+fn read_record(build: &Path) -> Option<Record> {
+    serde_json::from_slice(&fs::read(build.join(RECORD)).ok()?).ok()
+}
+
+fn records(channel: &Path) -> impl Iterator<Item = (PathBuf, Record)> + use<> {
+    fs::read_dir(channel)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| Some((entry.path(), read_record(&entry.path())?)))
+}

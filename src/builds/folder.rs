@@ -1,0 +1,77 @@
+//! Builds that someone else put into a folder: `NAME/bin/TOOL`, with an optional `NAME/build.toml`.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use chrono::{Datelike, NaiveDate};
+use itertools::Itertools;
+use serde::Deserialize;
+
+use crate::model::Build;
+use crate::text;
+
+/// An ELF file's build id lies in its first page.
+const SAMPLE_BYTES: u64 = 4096;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Description {
+    #[serde(deserialize_with = "crate::config::date", alias = "Date", alias = "DATE")]
+    date: Option<NaiveDate>,
+    #[serde(alias = "Commit", alias = "COMMIT")]
+    commit: Option<String>,
+}
+
+pub fn list(folder: &Path) -> Result<Vec<Build>> {
+    if folder.join("bin").is_dir() {
+        return Ok(vec![read(&folder.canonicalize()?)?]);
+    }
+    let entries = fs::read_dir(folder)
+        .with_context(|| format!("cannot read the builds folder {}", folder.display()))?;
+    let is_build = |path: &Path| {
+        path.join("bin").is_dir() && !path.file_name().unwrap_or_default().to_string_lossy().starts_with('.')
+    };
+    entries.map_ok(|entry| entry.path()).filter_ok(|path| is_build(path)).map(|path| read(&path?)).collect()
+}
+
+pub fn read(build: &Path) -> Result<Build> {
+    let file = build.join("build.toml");
+    // A mistake here is an error, not a default: a build in the wrong place would fake a regression.
+    let description: Description = match fs::read(&file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Description::default(),
+        bytes => toml::from_str(&text::decode(&bytes?))
+            .with_context(|| format!("{} is not valid", file.display()))?,
+    };
+    let commit = description.commit.map(|commit| commit.trim().to_owned());
+    Ok(Build {
+        name: build.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        date: description.date,
+        rank: description.date.map(|date| date.num_days_from_ce().into()),
+        location: std::path::absolute(build)?.to_string_lossy().into_owned(),
+        digest: format!("sample:{}", text::fingerprint_of(&sample(build))),
+        commit,
+        available: true,
+        ..Build::default()
+    })
+}
+
+/// Tells a rebuilt or half-copied build from the one known, without reading gigabytes on every sweep.
+fn sample(build: &Path) -> Vec<(String, u64, String)> {
+    let files = ["bin", "lib"]
+        .into_iter()
+        .flat_map(|part| fs::read_dir(build.join(part)).into_iter().flatten().flatten());
+    let sampled = files.filter_map(|entry| {
+        let (path, name) = (entry.path(), entry.file_name().into_string().ok()?);
+        let size = path
+            .metadata()
+            .ok()
+            .filter(|file| file.is_file() && (name.contains(".so") || !name.starts_with("lib")))?
+            .len();
+        let mut start = vec![];
+        File::open(path).ok()?.take(SAMPLE_BYTES).read_to_end(&mut start).ok()?;
+        Some((name, size, text::fingerprint(start)))
+    });
+    sampled.sorted().collect()
+}

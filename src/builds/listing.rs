@@ -1,0 +1,190 @@
+//! Which builds a channel has.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
+use itertools::Itertools;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::{Archive, folder, source};
+use crate::config::{Channel, ReleaseChannel, WheelChannel};
+use crate::github::{ApiError, GitHub};
+use crate::model::{Build, sort_builds};
+use crate::text::{self, regex};
+
+/// A release's ETag may not cover all of its assets, so they are listed in full this often.
+const FULL_LISTING_EVERY: Duration = Duration::from_hours(6);
+/// The length of the hashes in eudsl's names, from which wheel names drop leading zeros.
+const SHORT_HASH: usize = 9;
+
+#[derive(Default)]
+pub struct Listing {
+    /// Oldest first: those that upstream has, and those that only the archive still has.
+    pub builds: Vec<Build>,
+    /// Why `builds` may be out of date.
+    pub problem: Option<anyhow::Error>,
+}
+
+/// The last answer from upstream, kept beside the builds.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Cached {
+    /// The channel's settings that it answers for.
+    settings: String,
+    etag: Option<String>,
+    listed_at: Option<DateTime<Utc>>,
+    builds: Vec<Build>,
+}
+
+/// Only a folder that cannot be read is an error; other channels carry on with what they last knew.
+pub async fn list(channel: &Channel, github: &GitHub, archive: &Archive) -> Result<Listing> {
+    let file = archive.channel_folder(channel).join("listing.json");
+    let settings = text::fingerprint(format!("{channel:?}"));
+    let stored = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice::<Cached>(&bytes).ok());
+    let cached = stored
+        .filter(|cached| cached.settings == settings)
+        .unwrap_or(Cached { settings, ..Cached::default() });
+    let with_builds = |builds| Cached { builds, ..cached.clone() };
+    let fresh = match channel {
+        Channel::Folder(folder) => {
+            return Ok(Listing { builds: sorted(folder::list(&folder.path)?), problem: None });
+        }
+        Channel::GithubRelease(release) => release_builds(release, github, &cached).await,
+        Channel::WheelIndex(index) => wheel_builds(index, &cached).await,
+        Channel::Source(source) => {
+            source::list(source, &archive.channel_folder(channel)).await.map(with_builds)
+        }
+    };
+    let (upstream, problem) = match fresh {
+        Ok(fresh) => {
+            if fresh != cached {
+                std::fs::create_dir_all(archive.channel_folder(channel))?;
+                std::fs::write(&file, serde_json::to_vec(&fresh)?)
+                    .with_context(|| format!("cannot write {}", file.display()))?;
+            }
+            (fresh.builds, None)
+        }
+        Err(problem) => (cached.builds, Some(problem)),
+    };
+    // A rerun upstream replaces an asset with a build of the same commit, so the one on disk stays.
+    let builds = archive.builds(channel).into_iter().chain(upstream).unique_by(|build| build.name.clone());
+    Ok(Listing { builds: sorted(builds.collect()), problem })
+}
+
+fn sorted(mut builds: Vec<Build>) -> Vec<Build> {
+    sort_builds(&mut builds);
+    builds
+}
+
+/// The build that an asset's name describes, if it is one of this channel's.
+fn describe(pattern: &Regex, file: &str, location: String, digest: String) -> Option<Build> {
+    let found = pattern.captures(file)?;
+    let group = |name| found.name(name).map(|group| group.as_str());
+    let restore_zeros = |commit: &str| {
+        if commit.parse::<u64>().is_ok() { format!("{commit:0>SHORT_HASH$}") } else { commit.to_owned() }
+    };
+    Some(Build {
+        name: group("name").unwrap_or(file).to_owned(),
+        date: group("date").and_then(|date| NaiveDate::parse_from_str(date, "%Y%m%d").ok()),
+        commit: group("commit").map(restore_zeros),
+        location,
+        digest,
+        available: true,
+        ..Build::default()
+    })
+}
+
+async fn release_builds(release: &ReleaseChannel, github: &GitHub, cached: &Cached) -> Result<Cached> {
+    let is_recent = cached.listed_at.is_some_and(|at| Utc::now() < at + FULL_LISTING_EVERY);
+    let Some((assets, etag)) = github
+        .release_assets(&release.repo, &release.tag, cached.etag.as_deref().filter(|_| is_recent))
+        .await?
+    else {
+        return Ok(cached.clone());
+    };
+    let pattern = text::ascii_regex(&release.asset)?;
+    let mut builds = vec![];
+    for asset in assets {
+        let digest = asset.digest.unwrap_or_else(|| format!("asset:{}", asset.id));
+        let Some(mut build) = describe(&pattern, &asset.name, asset.browser_download_url, digest) else {
+            continue;
+        };
+        if let Some(known) = cached.builds.iter().find(|known| known.name == build.name) {
+            build = Build { location: build.location, digest: build.digest, ..known.clone() };
+        } else {
+            // By commit, not by date: a day may have two builds, and an old commit may be built again.
+            let committed = match &build.commit {
+                Some(commit) => match github.commit(commit).await {
+                    Ok((_, committed)) => committed,
+                    Err(ApiError::Gone { .. } | ApiError::Refused { status: 422, .. }) => None,
+                    Err(error) => return Err(error.into()),
+                },
+                None => None,
+            };
+            let named = build.date.map(|date| date.and_time(NaiveTime::MIN).and_utc());
+            let time = committed.or(named).unwrap_or(asset.created_at);
+            // The day of its commit is what says whether it is older than a report.
+            (build.rank, build.date) = (Some(time.timestamp()), Some(time.date_naive()));
+        }
+        builds.push(build);
+    }
+    Ok(Cached { etag, listed_at: Some(Utc::now()), builds, settings: cached.settings.clone() })
+}
+
+async fn wheel_builds(index: &WheelChannel, cached: &Cached) -> Result<Cached> {
+    let mut request = crate::http::client().build()?.get(index.url.clone());
+    if let Some(etag) = &cached.etag {
+        request = request.header(http::header::IF_NONE_MATCH, etag);
+    }
+    let response = request.send().await?.error_for_status()?;
+    if response.status() == http::StatusCode::NOT_MODIFIED {
+        return Ok(cached.clone());
+    }
+    let etag =
+        response.headers().get(http::header::ETAG).and_then(|etag| etag.to_str().ok()).map(str::to_owned);
+    let base = response.url().clone();
+    let page = text::decode(
+        &crate::http::read_capped(response, ByteSize::mib(64)).await.context("the wheel index")?,
+    );
+    let pattern = text::ascii_regex(&index.asset)?;
+    let links = regex!(r#"(?i)<a\s[^>]*?href\s*=\s*["']?([^"'\s>]+)"#).captures_iter(&page);
+    let wheels = links.filter_map(|link| {
+        let mut url = base.join(&html_escape::decode_html_entities(&link[1])).ok()?;
+        let digest = url
+            .fragment()
+            .and_then(|fragment| fragment.strip_prefix("sha256="))
+            .map(|hex| format!("sha256:{hex}"));
+        url.set_fragment(None);
+        let file = percent_encoding::percent_decode_str(text::file_name(url.path()))
+            .decode_utf8_lossy()
+            .into_owned();
+        let build =
+            describe(&pattern, &file, url.to_string(), digest.unwrap_or_else(|| format!("file:{file}")))?;
+        Some(Build {
+            commit: index.tag.as_ref().map(|tag| tag.replace("{name}", &build.name)).or(build.commit.clone()),
+            ..build
+        })
+    });
+    // The wheels for different Pythons hold the same tools.
+    let builds =
+        wheels.sorted_by(|a, b| a.location.cmp(&b.location)).unique_by(|build| build.name.clone()).collect();
+    Ok(Cached { etag, builds, ..cached.clone() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn eudsl_names_give_date_and_commit() {
+        let pattern = text::ascii_regex(&ReleaseChannel::default().asset).unwrap();
+        let described = |file| describe(&pattern, file, String::new(), String::new());
+        let build = described("mlir_native_tools-20260814+1234567-py3-none-linux_x86_64.whl").unwrap();
+        assert_eq!((build.name.as_str(), build.commit.as_deref()), ("20260814+1234567", Some("001234567")));
+        assert_eq!(build.date, NaiveDate::from_ymd_opt(2026, 8, 14));
+        assert_eq!(described("mlir_native_tools-20260814+abcdef123-py3-none-linux_aarch64.whl"), None);
+        assert_eq!(described("mlir_wheel-20260814+abcdef123-py3-none-linux_x86_64.whl"), None);
+    }
+}

@@ -1,0 +1,134 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+
+use crate::model::Verdict;
+
+const REPORT_HELP: &str = "An issue or pull request number, its URL, or a file: Markdown, the output of \
+    `gh issue view --json`, an llvm-bugs page, a list mail, a commit message or a patch";
+
+/// Reruns MLIR crash reports on nightly builds, and says when a crash is fixed or has come back.
+#[derive(Parser)]
+#[command(
+    name = "mlir-recheck",
+    version,
+    after_help = "\
+Getting started:
+  mlir-recheck check bug.md --builds ~/llvm/build   One report on your own build; needs no configuration
+  mlir-recheck doctor                               Is everything set up?
+  mlir-recheck sweep                                Read the reports and rerun them; only drafts by default
+  mlir-recheck list --verdict fixed                 What can be closed
+  mlir-recheck comments                             What the bot would say
+
+The token is read from GITHUB_TOKEN. RUST_LOG=debug or warn changes how much is logged."
+)]
+pub struct Args {
+    /// The configuration file [default: ./config.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Print one JSON value on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make one pass: poll, take the newest build, rerun what is due, draft or send comments
+    ///
+    /// Exits with 0 when the pass completed, and with 1 when a source, a download or a comment
+    /// failed. It can be interrupted at any point; the next pass carries on.
+    Sweep,
+    /// Sweep on the configured schedule until stopped
+    ///
+    /// Starts with a sweep, and stops cleanly on SIGTERM or Ctrl-C.
+    Run,
+    /// Show what would be run for a report. Needs no configuration
+    #[command(
+        after_help = "Example:\n  gh issue view 132162 --json number,title,body,comments > bug.json\n  mlir-recheck extract bug.json"
+    )]
+    Extract {
+        #[arg(help = REPORT_HELP)]
+        report: String,
+    },
+    /// Give one report's verdict and range, and store nothing
+    #[command(after_help = "Example:\n  mlir-recheck check bug.md --builds ~/mlir-builds")]
+    Check(Target),
+    /// List the reports with their verdicts
+    #[command(
+        after_help = "Example:\n  mlir-recheck list --verdict crashes --label 'mlir:*' --quiet-for 180d"
+    )]
+    List(Filter),
+    /// Show one report's verdict, evidence and history per build
+    Show {
+        /// Its number, or the name of its file
+        report: String,
+        /// Write the reproducer, and a script that runs it, into this folder
+        #[arg(long, value_name = "DIR")]
+        save: Option<PathBuf>,
+    },
+    /// List the waiting comments, or send or drop some
+    #[command(after_help = "Example:\n  mlir-recheck comments --full\n  mlir-recheck comments send 3 4")]
+    Comments(CommentOptions),
+    /// Check the configuration, token, sandbox and builds, and say how to mend each
+    Doctor,
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    #[arg(help = REPORT_HELP)]
+    pub report: String,
+    /// Use the builds in this folder (NAME/bin/TOOL for each, or one bin/) in place of the configured channels
+    #[arg(long, value_name = "DIR")]
+    pub builds: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Filter {
+    /// Only these verdicts
+    #[arg(long, value_delimiter = ',', ignore_case = true)]
+    pub verdict: Vec<Verdict>,
+    /// Only reports with this label; `*` stands for any text
+    #[arg(long)]
+    pub label: Option<String>,
+    /// Only open reports
+    #[arg(long)]
+    pub open: bool,
+    /// Only reports filed at least this long ago, such as 90d or 1y
+    #[arg(long, value_name = "TIME", value_parser = humantime_serde::re::humantime::parse_duration)]
+    pub older_than: Option<Duration>,
+    /// Only reports with no activity for this long
+    #[arg(long, value_name = "TIME", value_parser = humantime_serde::re::humantime::parse_duration)]
+    pub quiet_for: Option<Duration>,
+    /// Only open crashes that share their signature with another, grouped
+    #[arg(long)]
+    pub duplicates: bool,
+}
+
+#[derive(clap::Args)]
+pub struct CommentOptions {
+    /// Print each comment's text
+    #[arg(long)]
+    pub full: bool,
+    /// Also list what was sent, dropped or withdrawn
+    #[arg(long)]
+    pub all: bool,
+    #[command(subcommand)]
+    pub action: Option<CommentAction>,
+}
+
+#[derive(Subcommand)]
+pub enum CommentAction {
+    /// Post these comments on GitHub, after checking that each still holds
+    Send {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<i64>,
+    },
+    /// Decide against these comments for good
+    Drop {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<i64>,
+    },
+}

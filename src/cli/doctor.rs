@@ -1,0 +1,155 @@
+//! Checks each thing that the bot needs, and says how to mend it.
+
+use anyhow::{Context as _, Result, bail, ensure};
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Setup;
+use super::output::Output;
+use crate::builds::Readiness;
+use crate::config::{Channel, Config, Mode};
+use crate::github::GitHub;
+use crate::lab::Lab;
+use crate::store::Store;
+use crate::sweep::Context;
+
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    ok: bool,
+    detail: String,
+}
+
+pub async fn doctor(setup: &Setup, output: Output) -> Result<()> {
+    let mut checks = vec![];
+    let mut note = |name: &str, result: Result<String>| {
+        checks.push(Check {
+            name: name.into(),
+            ok: result.is_ok(),
+            detail: result.unwrap_or_else(|error| format!("{error:#}")),
+        })
+    };
+    match setup.config().and_then(Context::new) {
+        Ok(context) => {
+            let config = &context.config;
+            note("config", config.require_channel().map(|()| setup.path().display().to_string()));
+            note("data", data(config).await);
+            note("sandbox", sandbox(&context.lab).await);
+            if let Some(github) = context.watched() {
+                note("github", account(github, config.comments.mode).await);
+            }
+            if let Some(reports) = &config.reports {
+                let files = std::fs::read_dir(&reports.path).with_context(|| {
+                    format!("cannot read {}; create it, or change reports.path", reports.path.display())
+                });
+                note(
+                    "reports",
+                    files.map(|files| format!("{} entries in {}", files.count(), reports.path.display())),
+                );
+            }
+            for url in config.mailing_list.iter().flat_map(|list| &list.urls) {
+                let reached = async {
+                    anyhow::Ok(
+                        crate::http::client().build()?.get(url.clone()).send().await?.error_for_status()?,
+                    )
+                };
+                note(
+                    "mailing list",
+                    reached
+                        .await
+                        .map(|_| url.to_string())
+                        .context("cannot reach the archive; check mailing_list.urls"),
+                );
+            }
+            for channel in &config.channels {
+                note(&format!("channel {}", channel.name()), builds(&context, channel).await);
+            }
+        }
+        Err(error) => {
+            note("config", Err(error));
+            note("sandbox", sandbox(&Lab::new(&Config::default())?).await);
+        }
+    }
+    let line = |check: &Check| {
+        format!(
+            "{:<5}{}: {}",
+            if check.ok { "ok" } else { "FAIL" },
+            check.name,
+            check.detail.trim_end().replace('\n', "\n     ")
+        )
+    };
+    output.print(|| &checks, || checks.iter().map(line).join("\n"))?;
+    let failed = checks.iter().filter(|check| !check.ok).count();
+    ensure!(failed == 0, "{failed} of {} checks failed", checks.len());
+    Ok(())
+}
+
+async fn sandbox(lab: &Lab) -> Result<String> {
+    lab.check().await.map(|()| format!("works, {} jobs at once", lab.width()))
+}
+
+async fn data(config: &Config) -> Result<String> {
+    let folder = &config.data_dir;
+    let existing = folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder);
+    nix::unistd::access(existing, nix::unistd::AccessFlags::W_OK)
+        .with_context(|| format!("cannot write to {}; change its owner, or data_dir", existing.display()))?;
+    if Store::exists(folder) {
+        Store::open(folder).await?;
+    }
+    let disk = nix::sys::statvfs::statvfs(existing)?;
+    let free = bytesize::ByteSize(disk.blocks_available() * disk.fragment_size());
+    ensure!(
+        free >= bytesize::ByteSize::mib(100),
+        "only {free} are free in {}; make room, or lower archive.max_size",
+        existing.display()
+    );
+    Ok(format!("{}, {free} free", folder.display()))
+}
+
+async fn account(github: &GitHub, mode: Mode) -> Result<String> {
+    ensure!(
+        github.is_authenticated(),
+        "there is no token. Create one at https://github.com/settings/personal-access-tokens and put it into GITHUB_TOKEN; for drafts it needs no permission"
+    );
+    let (login, labels) = (github.own_login().await?, github.watched_labels().await?);
+    ensure!(
+        !labels.is_empty(),
+        "{} has no label that matches github.labels ({})",
+        github.config.repo,
+        github.config.labels.join(", ")
+    );
+    Ok(format!(
+        "{} labels of {} as {login}; comments are {}",
+        labels.len(),
+        github.config.repo,
+        if mode == Mode::Auto { "sent" } else { "only drafted" }
+    ))
+}
+
+async fn builds(context: &Context, channel: &Channel) -> Result<String> {
+    let listing = context.list(channel).await?;
+    if let Some(problem) = listing.problem {
+        return Err(problem.context("cannot list its builds"));
+    }
+    let newest = listing.builds.last().context(match channel {
+        Channel::Folder(_) => "it has no builds; each needs a folder NAME/bin/ with the tools in it",
+        Channel::Source(_) => "it has no commits; check `branch` and `since`",
+        _ => "it has no builds; check that `asset` matches the files' names",
+    })?;
+    let found = format!("{} builds, the newest is {}", listing.builds.len(), newest.name);
+    if !context.lab.has(channel, newest) {
+        return Ok(format!("{found}, which the next sweep fetches"));
+    }
+    match context.lab.prepare(channel, newest).await? {
+        Readiness::Faulty(fault) => bail!("{found}, but {fault}"),
+        Readiness::Ready(abilities) => {
+            let with = |has| if has { "with" } else { "without" };
+            Ok(format!(
+                "{found}: {}, {} assertions, {} test passes",
+                abilities.tools.iter().join(", "),
+                with(abilities.assertions),
+                with(abilities.test_passes())
+            ))
+        }
+    }
+}

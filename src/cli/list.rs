@@ -1,0 +1,78 @@
+use anyhow::Result;
+use chrono::Utc;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::output::{Output, table};
+use super::{Setup, args};
+use crate::model::Summary;
+use crate::store::{Row, Standing};
+use crate::triage::{self, Filter};
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    number: Option<u64>,
+    #[serde(flatten)]
+    summary: &'a Summary,
+    #[serde(flatten)]
+    standing: &'a Standing,
+    muted: bool,
+}
+
+pub async fn list(setup: &Setup, options: &args::Filter, output: Output) -> Result<()> {
+    let all = setup.store().await?.rows().await?;
+    let filter = Filter {
+        verdicts: options.verdict.clone(),
+        label: options.label.clone(),
+        open: options.open,
+        older_than: options.older_than,
+        quiet_for: options.quiet_for,
+    };
+    let mut rows = filter.apply(&all, Utc::now());
+    if options.duplicates {
+        rows = triage::duplicates(rows).concat();
+    }
+    let json = || {
+        rows.iter()
+            .map(|row| Listed {
+                number: row.summary.number(),
+                summary: &row.summary,
+                standing: &row.standing,
+                muted: row.muted,
+            })
+            .collect_vec()
+    };
+    output.print(json, || match options.duplicates {
+        _ if rows.is_empty() => "No report matches.".to_owned(),
+        true => rows
+            .chunk_by(|a, b| a.standing.signature == b.standing.signature)
+            .map(|group| {
+                format!(
+                    "{}\n{}",
+                    group[0].standing.signature.as_deref().unwrap_or_default(),
+                    rows_table(group)
+                )
+            })
+            .join("\n"),
+        false => rows_table(&rows),
+    })
+}
+
+fn rows_table(rows: &[&Row]) -> String {
+    let cells = |row: &&Row| {
+        let Row { summary, standing, .. } = row;
+        let verdict = standing.verdict.map_or("pending", Into::into).to_owned()
+            + if standing.updated { " (updated)" } else { "" };
+        let quiet = summary.updated_at.map(|time| format!("{}d", (Utc::now() - time).num_days()));
+        let since = standing.first_good.clone().or(standing.first_bad.clone());
+        [
+            summary.name(),
+            summary.state.to_string(),
+            verdict,
+            since.unwrap_or_default(),
+            quiet.unwrap_or_default(),
+            summary.title.clone(),
+        ]
+    };
+    table(["report", "state", "verdict", "since", "quiet", "title"], rows.iter().map(cells))
+}

@@ -1,0 +1,105 @@
+//! The command line.
+
+mod args;
+mod check;
+mod comments;
+mod doctor;
+mod list;
+mod output;
+mod report;
+mod run;
+mod show;
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use self::args::{Args, Command};
+use self::output::Output;
+use crate::config::Config;
+use crate::store::Store;
+use crate::sweep::{Bot, Context};
+
+const DEFAULT_CONFIG: &str = "config.toml";
+
+pub fn main() -> ExitCode {
+    let args = Args::parse();
+    // RUST_LOG reaches only the bot's own logs: a library's could print a request's headers.
+    let level = std::env::var("RUST_LOG")
+        .ok()
+        .and_then(|level| level.rsplit('=').next()?.parse().ok())
+        .unwrap_or(tracing::Level::INFO);
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(format!("mlir_recheck={level}")))
+        .with_target(false);
+    logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(dispatch(args));
+        runtime.shutdown_background();
+        result
+    });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader of a pipe, such as `head`, has seen enough.
+        Err(error) if error.is::<output::Closed>() => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn dispatch(args: Args) -> Result<()> {
+    let (setup, output) = (Setup { path: args.config }, Output { json: args.json });
+    match args.command {
+        Command::Sweep => run::sweep(&setup, output).await,
+        Command::Run => run::run(&setup).await,
+        Command::Extract { report } => check::extract(&setup, &report, output).await,
+        Command::Check(target) => check::check(&setup, &target, output).await,
+        Command::List(filter) => list::list(&setup, &filter, output).await,
+        Command::Show { report, save } => show::show(&setup, &report, save.as_deref(), output).await,
+        Command::Comments(options) => comments::comments(&setup, options, output).await,
+        Command::Doctor => doctor::doctor(&setup, output).await,
+    }
+}
+
+/// Where the configuration is.
+struct Setup {
+    path: Option<PathBuf>,
+}
+
+impl Setup {
+    fn path(&self) -> &Path {
+        self.path.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
+    }
+
+    fn config(&self) -> Result<Config> {
+        Config::load(self.path())
+    }
+
+    /// For commands that work without a configuration. A `config.toml` that nobody named may be another program's.
+    fn config_if_any(&self) -> Result<Option<Config>> {
+        match self.config() {
+            Err(_) if self.path.is_none() && !self.path().exists() => Ok(None),
+            Err(error) if self.path.is_none() => {
+                tracing::warn!("going on without a configuration: {error:#}");
+                Ok(None)
+            }
+            config => config.map(Some),
+        }
+    }
+
+    /// For commands that work on what a sweep has stored.
+    async fn bot(&self) -> Result<Bot> {
+        let config = self.config()?;
+        Ok(Bot { store: Store::open_existing(&config.data_dir).await?, context: Context::new(config)? })
+    }
+
+    async fn store(&self) -> Result<Store> {
+        Store::open_existing(&self.config()?.data_dir).await
+    }
+}

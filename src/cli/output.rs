@@ -1,0 +1,52 @@
+//! Standard output: JSON for scripts, text and tables for people.
+
+use std::io::{IsTerminal, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::text::{regex, shorten};
+
+#[derive(Debug, thiserror::Error)]
+#[error("standard output is closed")]
+pub struct Closed;
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    pub fn print<T: Serialize>(self, value: impl FnOnce() -> T, text: impl FnOnce() -> String) -> Result<()> {
+        // A report could otherwise drive the reader's terminal.
+        let harmless = |text: String| {
+            regex!(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]").replace_all(text.trim_end(), "\u{fffd}").into_owned()
+        };
+        let printed = if self.json { serde_json::to_string(&value())? } else { harmless(text()) };
+        match writeln!(std::io::stdout().lock(), "{printed}") {
+            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Err(Closed.into()),
+            written => Ok(written?),
+        }
+    }
+}
+
+/// Columns in line. On a terminal, the last is cut to fit.
+pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = [header.map(str::to_uppercase)].into_iter().chain(rows).collect();
+    let widths: [_; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let screen = terminal_size::terminal_size()
+        .filter(|_| std::io::stdout().is_terminal())
+        .map_or(usize::MAX, |(width, _)| usize::from(width.0).max(60) - 1);
+    let mut table = String::new();
+    for row in rows {
+        let padded: String =
+            row[..N - 1].iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        table.extend([shorten((padded + &row[N - 1]).replace('\n', " ").trim_end(), screen).as_str(), "\n"]);
+    }
+    table
+}
+
+pub fn indent(text: &str) -> String {
+    text.lines().map(|line| format!("    {line}").trim_end().to_owned() + "\n").collect()
+}

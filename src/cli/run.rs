@@ -1,0 +1,87 @@
+//! `sweep` and `run`.
+
+use anyhow::{Result, bail, ensure};
+use chrono::Utc;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::{error, info};
+
+use super::Setup;
+use super::output::Output;
+use crate::config::Schedule;
+use crate::store::Store;
+use crate::sweep::{Bot, Context, Lock};
+
+async fn start(setup: &Setup) -> Result<(Bot, Lock)> {
+    let config = setup.config()?;
+    config.require_channel()?;
+    ensure!(
+        config.github.is_some() || config.reports.is_some() || config.mailing_list.is_some(),
+        "there is nothing to watch. Add [github], [reports] or [mailing_list] to the configuration"
+    );
+    let lock = Lock::instance(&config.data_dir)?;
+    let context = Context::new(config)?;
+    if context.watched().is_some_and(|github| !github.is_authenticated()) {
+        tracing::warn!(
+            "GITHUB_TOKEN is not set, so GitHub allows only 60 requests an hour. A token without any permission is enough for drafts"
+        );
+    }
+    Ok((Bot { store: Store::open(&context.config.data_dir).await?, context }, lock))
+}
+
+/// Runs `work` until it ends or a signal comes. Work is safe to drop at any point.
+pub async fn until_stopped<T>(work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::select! {
+        result = work => return result.map(Some),
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    info!("stopping");
+    Ok(None)
+}
+
+pub async fn sweep(setup: &Setup, output: Output) -> Result<()> {
+    let (bot, _lock) = start(setup).await?;
+    let Some(tally) = until_stopped(bot.sweep()).await? else {
+        bail!("the sweep was interrupted; the next one carries on")
+    };
+    let waiting = bot.store.waiting_comments().await?.len();
+    bot.store.close().await;
+    output.print(
+        || &tally,
+        || {
+            format!(
+                "Reports assessed: {}. Verdicts changed: {}. Comments sent: {}, waiting: {waiting}.",
+                tally.assessed, tally.changed, tally.sent
+            )
+        },
+    )?;
+    match tally.problems.first() {
+        Some(first) => bail!("the pass is incomplete: {first}"),
+        None => Ok(()),
+    }
+}
+
+pub async fn run(setup: &Setup) -> Result<()> {
+    let (bot, _lock) = start(setup).await?;
+    until_stopped(async {
+        bot.context.lab.check().await?;
+        loop {
+            if let Err(problem) = bot.sweep().await {
+                error!("the sweep failed, and the next will try again: {problem:#}");
+            }
+            wait_for(&bot.context.config.schedule).await;
+        }
+    })
+    .await
+    .map(|_: Option<()>| ())
+}
+
+async fn wait_for(schedule: &Schedule) {
+    let Some(next) = schedule.next_after(Utc::now()) else { return std::future::pending().await };
+    info!("next sweep at {next}");
+    // In short naps, since the clock that timers use stands still while a machine sleeps.
+    while let Ok(left) = (next - Utc::now()).to_std() {
+        tokio::time::sleep(left.min(std::time::Duration::from_secs(60))).await;
+    }
+}

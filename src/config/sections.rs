@@ -1,0 +1,184 @@
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub(super) fn built_in_url(url: &str) -> Url {
+    url.parse().expect("a built-in URL is valid")
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Github {
+    pub repo: String,
+    pub api_url: Url,
+    /// `*` stands for any text.
+    pub labels: Vec<String>,
+    /// How far back the first import takes closed reports.
+    #[serde(with = "humantime_serde")]
+    pub closed_within: Duration,
+    /// The longest that a sweep waits for a rate limit to pass.
+    #[serde(with = "humantime_serde")]
+    pub max_wait: Duration,
+    /// Read in place of `GITHUB_TOKEN`.
+    pub token_file: Option<PathBuf>,
+}
+
+impl Default for Github {
+    fn default() -> Self {
+        Self {
+            repo: "llvm/llvm-project".into(),
+            api_url: built_in_url("https://api.github.com"),
+            labels: vec!["mlir".into(), "mlir:*".into()],
+            closed_within: 90 * DAY,
+            max_wait: Duration::from_mins(65),
+            token_file: None,
+        }
+    }
+}
+
+impl Github {
+    pub(super) fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.token_file.iter_mut()
+    }
+
+    pub fn watches(&self, label: &str) -> bool {
+        self.labels.iter().any(|pattern| wildmatch::WildMatch::new_case_insensitive(pattern).matches(label))
+    }
+
+    /// Where people see a repository of this GitHub.
+    pub fn web_url(&self, repo: &str) -> String {
+        format!("{}/{repo}", self.api_url.origin().ascii_serialization().replace("://api.", "://"))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReportFolder {
+    pub path: PathBuf,
+}
+
+impl Default for ReportFolder {
+    fn default() -> Self {
+        Self { path: "reports".into() }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MailingList {
+    /// The folders of Mailman 2 archives.
+    pub urls: Vec<Url>,
+    /// How many months before the current one the first poll reads.
+    pub months_back: u32,
+}
+
+impl Default for MailingList {
+    fn default() -> Self {
+        Self { urls: vec![built_in_url("https://lists.llvm.org/pipermail/mlir-commits/")], months_back: 1 }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Links {
+    /// `host` allows HTTPS on the usual port; `http://host:port` allows exactly that.
+    pub hosts: Vec<String>,
+    pub max_size: ByteSize,
+    #[serde(with = "humantime_serde")]
+    pub timeout: Duration,
+}
+
+impl Default for Links {
+    fn default() -> Self {
+        let hosts = [
+            "github.com",
+            "objects.githubusercontent.com",
+            "api.github.com",
+            "gist.github.com",
+            "gist.githubusercontent.com",
+            "godbolt.org",
+            "mlir.godbolt.org",
+            "compiler-explorer.com",
+        ];
+        Self {
+            hosts: hosts.map(str::to_owned).into(),
+            max_size: ByteSize::mib(8),
+            timeout: Duration::from_secs(30),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Comments {
+    pub mode: Mode,
+    pub per_day: u32,
+    pub per_issue: u32,
+    /// The name that people address with `@`. By default, the token's account.
+    pub bot_name: Option<String>,
+}
+
+impl Default for Comments {
+    fn default() -> Self {
+        Self { mode: Mode::Draft, per_day: 10, per_issue: 4, bot_name: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Draft,
+    Auto,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Archive {
+    pub max_size: ByteSize,
+    /// How many builds one sweep may download from one channel. What is left waits for the next.
+    pub fetches_per_sweep: usize,
+}
+
+impl Default for Archive {
+    fn default() -> Self {
+        Self { max_size: ByteSize::gib(30), fetches_per_sweep: 64 }
+    }
+}
+
+/// What one run may use.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    #[serde(with = "humantime_serde")]
+    pub timeout: Duration,
+    pub memory: ByteSize,
+    /// Threads count too, and MLIR starts one for each core.
+    pub processes: u64,
+    pub disk: ByteSize,
+    pub output: ByteSize,
+    /// How many run at once.
+    pub jobs: NonZeroU16,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism()
+            .ok()
+            .and_then(|cores| cores.try_into().ok())
+            .unwrap_or(NonZeroU16::MIN);
+        Self {
+            timeout: Duration::from_secs(10),
+            memory: ByteSize::gib(2),
+            processes: 128 + 2 * u64::from(cores.get()),
+            disk: ByteSize::mib(64),
+            output: ByteSize::mib(64),
+            jobs: cores,
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Three answers to "is this the same crash?", from strict to lenient.
+
+use super::signature::{masked_message, signature, sites};
+use crate::model::{Abilities, Crash, CrashKind};
+
+/// Inlining and refactoring move a crash by a frame or two.
+const NEAR_FRAMES: usize = 3;
+
+/// Strict: enough to group duplicates and to announce a regression.
+pub fn same_bug(a: &Crash, b: &Crash) -> bool {
+    signature(a).is_some_and(|known| Some(known) == signature(b))
+}
+
+/// Whether `seen`, on a build with these abilities, may be the crash that was `reported`.
+pub fn witnesses(reported: &Crash, seen: &Crash, build: &Abilities) -> bool {
+    if reported.kind == CrashKind::Hang {
+        return false;
+    }
+    let shows_no_trace = !has_message(reported) && sites(reported).next().is_none();
+    // What is an assertion or a sanitizer's finding on one build is a segfault on another.
+    let checks_differ = match reported.kind {
+        CrashKind::Assertion | CrashKind::Unreachable => !build.assertions,
+        CrashKind::Sanitizer => seen.kind != CrashKind::Sanitizer,
+        _ => seen.kind.needs_assertions() || seen.kind == CrashKind::Sanitizer,
+    };
+    if shows_no_trace || checks_differ {
+        return true;
+    }
+    match (has_message(reported), has_message(seen)) {
+        // `cast<Ty>()` asserts in the same words for any caller.
+        (true, true) if same_message(reported, seen) => {
+            !is_shared_check(seen) || near(reported, seen) != Some(false)
+        }
+        (true, true) => same_site(reported, seen),
+        (false, false) => near(reported, seen) != Some(false),
+        _ => near(reported, seen) == Some(true),
+    }
+}
+
+/// Lenient: whether a crash on one build carries on as `next` on a later one.
+pub fn follows(previous: &Crash, next: &Crash) -> bool {
+    match (has_message(previous), has_message(next)) {
+        (true, true) => same_message(previous, next) || same_site(previous, next),
+        (false, false) => near(previous, next) != Some(false),
+        _ => same_site(previous, next),
+    }
+}
+
+fn has_message(crash: &Crash) -> bool {
+    crash.kind != CrashKind::Signal && (!crash.text.is_empty() || crash.file.is_some())
+}
+
+/// Titles and prose quote only the start of a message.
+fn same_message(a: &Crash, b: &Crash) -> bool {
+    let essence = |crash| masked_message(crash).replace([' ', '…'], "");
+    let (left, right) = (essence(a), essence(b));
+    let file = |crash: &Crash| crash.file.as_deref().map(|path| crate::text::file_name(path).to_owned());
+    a.kind == b.kind
+        && (left.starts_with(&right) || right.starts_with(&left))
+        && (!a.text.is_empty() && !b.text.is_empty() || file(a) == file(b))
+}
+
+fn is_shared_check(crash: &Crash) -> bool {
+    crash
+        .file
+        .as_deref()
+        .is_some_and(|file| file.ends_with(".h") || file.contains("/lib/IR/") && !file.contains("Dialect"))
+}
+
+fn same_site(a: &Crash, b: &Crash) -> bool {
+    sites(a).next().is_some_and(|site| sites(b).next().map(unqualified) == Some(unqualified(site)))
+}
+
+/// Whether the innermost frames overlap. `None` where either trace names none.
+fn near(a: &Crash, b: &Crash) -> Option<bool> {
+    let top = |crash| sites(crash).take(NEAR_FRAMES).map(unqualified).collect::<Vec<_>>();
+    let (left, right) = (top(a), top(b));
+    (!left.is_empty() && !right.is_empty()).then(|| left.iter().any(|site| right.contains(site)))
+}
+
+/// Class and method: namespaces get renamed.
+fn unqualified(name: &str) -> &str {
+    name.rmatch_indices("::").nth(1).map_or(name, |(at, _)| &name[at + 2..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use CrashKind::*;
+
+    fn crash(kind: CrashKind, text: &str, site: &str) -> Crash {
+        let frames = site.split_terminator(' ').map(str::to_owned).collect();
+        Crash { frames, file: kind.needs_assertions().then(|| "Casting.h".into()), ..Crash::new(kind, text) }
+    }
+
+    #[test]
+    fn what_counts_as_a_witness() {
+        let segfault = |site| crash(Signal, "SIGSEGV", site);
+        let assertion = |text, site| crash(Assertion, text, site);
+        for (reported, seen, assertions, expected) in [
+            (assertion("isa<To>(Val)", "A::fold"), assertion("isa<To>(Val)", "helper A::fold"), true, true),
+            (assertion("isa<To>(Val)", "A::fold"), assertion("isa<To>(Val)", "B::fold"), true, false),
+            (assertion("isa<To>", ""), assertion("isa<To>(Val)", "B::fold"), true, true),
+            (assertion("a", "A::fold"), assertion("b", "B::fold"), true, false),
+            (assertion("a", "A::fold"), segfault("B::fold"), true, false),
+            (assertion("a", "A::fold"), segfault("B::fold"), false, true),
+            (segfault("A::fold"), assertion("b", "B::fold"), true, true),
+            (segfault("A::fold"), segfault("B::fold"), false, false),
+            (segfault(""), crash(FatalError, "boom", "B::fold"), false, true),
+            (crash(Hang, "", ""), segfault("B::fold"), false, false),
+        ] {
+            let build = Abilities { assertions, ..Abilities::default() };
+            assert_eq!(witnesses(&reported, &seen, &build), expected, "{reported:?} against {seen:?}");
+        }
+    }
+
+    #[test]
+    fn a_moved_assertion_is_followed_but_is_not_grouped() {
+        let (old, new) = (crash(Assertion, "a", "Folder::match"), crash(Assertion, "a", "Op::fold"));
+        assert!(follows(&old, &new));
+        assert!(!same_bug(&old, &new));
+    }
+}

@@ -1,0 +1,11 @@
+//! Crash text to [`Crash`](crate::model::Crash) and signature, for reports and runs alike.
+
+mod compare;
+mod frames;
+mod parse;
+mod signature;
+
+pub use compare::{follows, same_bug, witnesses};
+pub use frames::function_name;
+pub use parse::{find_crashes, is_trace_line};
+pub use signature::{signature, sites};

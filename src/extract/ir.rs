@@ -1,0 +1,60 @@
+//! Recognises IR line by line, without parsing it: reproducers are often malformed on purpose.
+
+use crate::text::regex;
+
+/// Whether a line can begin an MLIR or LLVM IR file.
+pub fn starts_ir(line: &str) -> bool {
+    regex!(concat!(
+        r#"^\s*(module\b\s*(\{|@|attributes\b|$)|func\s+(private\s+)?@|"[a-z_]\w*\.[\w.]+"\s*\(|\{-#"#,
+        r#"|%[\w$.#:-]+(\s*,\s*%[\w$.#:-]+)*\s*=\s*\S|[#!][\w.$]+\s*=\s*\S"#,
+        r#"|[a-z_]\w*(\.[a-z_]\w*)+(\s+("\w+"|\w+))*?(\s*(@["\w]|%\w|\{$|\{\s*\w+\s*=|attributes\s*\{)|\s+(ins\(|outs\(|failures\(|[<#!:^]))"#,
+        r#"|spirv\.module\s|firrtl\.circuit\s|transform\.(sequence|with_pdl_patterns)\b"#,
+        r#"|(define|declare)\s.*@|target (triple|datalayout)\s*=|source_filename\s*=|@[\w.$"]+\s*=\s*\S|; ModuleID)"#,
+    ))
+    .is_match(line)
+}
+
+/// Whether a line at the top level can carry on IR that has begun.
+pub fn continues_ir(line: &str) -> bool {
+    starts_ir(line)
+        || is_comment(line)
+        || regex!(r#"^\s*([{}):,^\]]|->|#-\}|(func\.)?return\b\s*(%|$|loc)|attributes\s*[{#]|(ins|outs|loc)\(|[a-z_]\w*(\.[a-z_]\w*)+$|else\b.*\{)"#).is_match(line)
+            && !regex!(r"^\s*(\^~*$|:\w+:)|\.(mlir|ll|txt|log|sh|cpp|py)$").is_match(line)
+}
+
+pub fn is_comment(line: &str) -> bool {
+    let line = line.trim_start();
+    line.starts_with("//") || line.starts_with("; ")
+}
+
+/// Whether a line belongs to a program that merely embeds or builds IR.
+pub fn is_other_language(line: &str) -> bool {
+    regex!(r#"^\s*(import \w|from [\w.]+ import |def \w+.*[:{]$|class \w|#include|diff --git|@@ -\d|(static|void|auto|int|struct|namespace|template) )|"""|R"\w*\("#).is_match(line)
+}
+
+/// The change in bracket depth over a line, strings and comments aside.
+pub fn depth_change(line: &str) -> i64 {
+    let (mut depth, mut in_string, mut previous) = (0, false, 0);
+    for byte in line.bytes() {
+        match byte {
+            b'"' if previous != b'\\' => in_string = !in_string,
+            _ if in_string => {}
+            b'/' if previous == b'/' => break,
+            b'{' | b'(' | b'[' => depth += 1,
+            b'}' | b')' | b']' => depth -= 1,
+            _ => {}
+        }
+        previous = byte;
+    }
+    depth
+}
+
+pub fn is_llvm_ir(text: &str) -> bool {
+    regex!(r"(?m)^\s*((define|declare)\s.*@|target (triple|datalayout)|@[\w.]+ = )").is_match(text)
+}
+
+/// Whether it is only a few ops cut out of a function, as people quote when they explain.
+pub fn is_excerpt(text: &str) -> bool {
+    !regex!(r#"(?m)^[^%/\n]*(@|\bmodule\b|[{(]$)|^\s*"\w+\.\w*(func|module)""#).is_match(text)
+        || regex!(r"(?m)^\s*(\.\.\.|…)\s*$").is_match(text)
+}

@@ -1,0 +1,172 @@
+//! The endpoints that the bot uses.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use chrono::{DateTime, SecondsFormat, Utc};
+use http::Method;
+use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::wire::{self, Asset, Issue, IssueComment, Pull};
+use super::{ApiError, GitHub};
+use crate::model::{Commit, Remark};
+use crate::text::{self, regex};
+
+type Result<T> = std::result::Result<T, ApiError>;
+
+/// A range with more commits than this has no one likely commit.
+const MOST_COMMITS: usize = 3000;
+
+fn encode(word: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(word, RESERVED).to_string()
+}
+
+impl GitHub {
+    /// Newest change first. The URL never varies, so that its ETag keeps holding.
+    pub fn changed_issues_path(&self) -> String {
+        self.repo_path("/issues?state=all&sort=updated&direction=desc&per_page=100")
+    }
+
+    pub fn changed_comments_path(&self) -> String {
+        self.repo_path("/issues/comments?sort=updated&direction=desc&per_page=100")
+    }
+
+    /// The open issues with one label, or the closed ones changed since a time.
+    pub fn labelled_issues_path(&self, label: &str, closed_since: Option<DateTime<Utc>>) -> String {
+        let state = closed_since.map_or("open".to_owned(), |since| {
+            format!("closed&since={}", since.to_rfc3339_opts(SecondsFormat::Secs, true))
+        });
+        self.repo_path(&format!("/issues?labels={}&state={state}&per_page=100", encode(label)))
+    }
+
+    pub async fn watched_labels(&self) -> Result<Vec<String>> {
+        let labels = self.get_all::<wire::Label>(&self.repo_path("/labels?per_page=100")).await?;
+        Ok(labels
+            .into_iter()
+            .filter_map(wire::Label::into_name)
+            .filter(|label| self.config.watches(label))
+            .collect())
+    }
+
+    pub async fn issue(&self, number: u64) -> Result<Issue> {
+        Ok(self.get(&self.repo_path(&format!("/issues/{number}"))).await?.content)
+    }
+
+    pub async fn comments(&self, number: u64) -> Result<Vec<Remark>> {
+        let comments = self
+            .get_all::<IssueComment>(&self.repo_path(&format!("/issues/{number}/comments?per_page=100")))
+            .await?;
+        Ok(comments.into_iter().map_into().collect())
+    }
+
+    pub async fn pull(&self, number: u64) -> Result<Pull> {
+        Ok(self.get(&self.repo_path(&format!("/pulls/{number}"))).await?.content)
+    }
+
+    /// A pull request's changes as one unified diff.
+    pub async fn pull_diff(&self, number: u64) -> Result<String> {
+        let files = self
+            .get_all::<wire::ChangedFile>(&self.repo_path(&format!("/pulls/{number}/files?per_page=100")))
+            .await?;
+        let diff = |file: wire::ChangedFile| {
+            Some(format!("diff --git a/{0} b/{0}\n--- a/{0}\n+++ b/{0}\n{1}\n", file.filename, file.patch?))
+        };
+        Ok(files.into_iter().filter_map(diff).collect())
+    }
+
+    /// Empty where the file is too large for GitHub to include.
+    pub async fn file(&self, path: &str, commit: &str) -> Result<String> {
+        let path = self.repo_path(&format!(
+            "/contents/{}?ref={}",
+            path.split('/').map(encode).join("/"),
+            encode(commit)
+        ));
+        let file: Value = self.get(&path).await?.content;
+        let content = file["content"].as_str().unwrap_or_default().replace('\n', "");
+        Ok(text::decode(&BASE64_STANDARD.decode(content).unwrap_or_default()))
+    }
+
+    /// The account that the bot comments as.
+    pub async fn own_login(&self) -> Result<String> {
+        match self.get::<wire::User>("/user").await {
+            Ok(user) => Ok(user.content.login),
+            // Only a workflow's token is a token without a user.
+            Err(ApiError::Refused { status: 403, .. }) => Ok("github-actions[bot]".into()),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn post_comment(&self, number: u64, body: &str) -> Result<u64> {
+        let path = self.repo_path(&format!("/issues/{number}/comments"));
+        Ok(self.write::<IssueComment>(Method::POST, &path, json!({ "body": body })).await?.id)
+    }
+
+    pub async fn edit_comment(&self, id: u64, body: &str) -> Result<()> {
+        let path = self.repo_path(&format!("/issues/comments/{id}"));
+        self.write::<Value>(Method::PATCH, &path, json!({ "body": body })).await.map(drop)
+    }
+
+    /// The finished uploads of a release and its ETag, or `None` where it still has `etag`.
+    pub async fn release_assets(
+        &self,
+        repo: &str,
+        tag: &str,
+        etag: Option<&str>,
+    ) -> Result<Option<(Vec<Asset>, Option<String>)>> {
+        let path = format!("/repos/{repo}/releases/tags/{}", encode(tag));
+        let Some(release) = self.get_if_changed::<wire::Release>(&path, etag).await? else { return Ok(None) };
+        let mut assets = self
+            .get_all::<Asset>(&format!("/repos/{repo}/releases/{}/assets?per_page=100", release.content.id))
+            .await?;
+        assets.retain(|asset| asset.state == "uploaded");
+        Ok(Some((assets, release.etag)))
+    }
+
+    /// A commit with its files, and when it was committed.
+    pub async fn commit(&self, name: &str) -> Result<(Commit, Option<DateTime<Utc>>)> {
+        let commit: wire::Commit =
+            self.get(&self.repo_path(&format!("/commits/{}", encode(name)))).await?.content;
+        let date = commit.commit.committer.as_ref().and_then(|committer| committer.date);
+        Ok((commit.into(), date))
+    }
+
+    /// The commits after `from` up to `to`, oldest first and without their files. `None` where there are too many.
+    pub async fn commits_between(&self, from: &str, to: &str) -> Result<Option<Vec<Commit>>> {
+        let (mut commits, mut next) = (vec![], Some(self.compare_path(from, to, 100)));
+        while let Some(path) = next {
+            let page = self.get::<wire::Comparison>(&path).await?;
+            commits.extend(page.content.commits.into_iter().map_into());
+            next = page.next;
+            if commits.len() > MOST_COMMITS {
+                return Ok(None);
+            }
+        }
+        Ok(Some(commits))
+    }
+
+    pub async fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool> {
+        let comparison: wire::Comparison = self.get(&self.compare_path(commit, of, 1)).await?.content;
+        Ok(["ahead", "identical"].contains(&comparison.status.as_str()))
+    }
+
+    fn compare_path(&self, from: &str, to: &str, per_page: u32) -> String {
+        self.repo_path(&format!("/compare/{}...{}?per_page={per_page}", encode(from), encode(to)))
+    }
+}
+
+impl From<wire::Commit> for Commit {
+    fn from(commit: wire::Commit) -> Self {
+        let patches = commit.files.iter().filter_map(|file| file.patch.as_deref());
+        let functions = patches
+            .flat_map(|patch| regex!(r"(?m)^@@ .* @@ (.*)").captures_iter(patch))
+            .map(|header| header[1].to_owned())
+            .join("\n");
+        Self {
+            sha: commit.sha,
+            message: commit.commit.message,
+            functions,
+            files: commit.files.into_iter().map(|file| file.filename).collect(),
+        }
+    }
+}

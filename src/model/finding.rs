@@ -1,0 +1,119 @@
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString, IntoStaticStr};
+
+use super::{BuildRef, Crash, Fix, Update};
+
+/// In order of precedence: a report with several reproducers takes the first that any has.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumIter,
+    EnumString,
+    IntoStaticStr,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Verdict {
+    Regressed,
+    Flaky,
+    Crashes,
+    CrashesDifferently,
+    Hangs,
+    Outdated,
+    Inconclusive,
+    NotReproduced,
+    Rejected,
+    Fixed,
+    #[default]
+    NoReproducer,
+}
+
+impl Verdict {
+    /// The newest build still fails.
+    pub fn is_live(self) -> bool {
+        self <= Self::Hangs
+    }
+
+    /// The bot saw the crash, and saw it go.
+    pub fn is_resolved(self) -> bool {
+        matches!(self, Self::Fixed | Self::Rejected)
+    }
+}
+
+/// A verdict with its evidence.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Finding {
+    pub verdict: Verdict,
+    /// One line that a person can check.
+    pub reason: String,
+    pub channel: Option<String>,
+    /// Which of the report's reproducers decided it.
+    pub reproducer: usize,
+    /// The build that it was judged by.
+    pub newest: Option<BuildRef>,
+    pub assertions: bool,
+    pub witness: Option<BuildRef>,
+    pub first_good: Option<String>,
+    pub first_bad: Option<String>,
+    pub change: Option<Change>,
+    /// The crash on the newest build, or else the witnessed one.
+    pub crash: Option<Crash>,
+    pub signature: Option<String>,
+    pub update: Option<Update>,
+    /// A merged fix that the newest build contains, although it still crashes.
+    pub failed_fix: Option<MergedFix>,
+}
+
+/// The two builds between which a crash came or went.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Change {
+    pub before: BuildRef,
+    pub after: BuildRef,
+    pub outcome_before: String,
+    pub outcome_after: String,
+    pub runs_before: u32,
+    pub runs_after: u32,
+    /// Repeated runs agreed on both sides.
+    pub confirmed: bool,
+    /// No build lies between the two.
+    pub adjacent: bool,
+    /// The later build was there when the bot first looked at the channel.
+    pub preexisting: bool,
+    pub compare_url: Option<String>,
+    pub suspect: Option<Suspect>,
+}
+
+/// The commit that likely made a change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Suspect {
+    pub commit: String,
+    pub title: String,
+    pub pull: Option<u64>,
+    pub url: Option<String>,
+    pub why: String,
+    /// It says that it fixes this issue.
+    pub names_issue: bool,
+    /// It is the only commit between the two builds.
+    pub proven: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MergedFix {
+    pub fix: Fix,
+    /// The history shows that the build contains it; otherwise only the dates suggest so.
+    pub certain: bool,
+}

@@ -1,0 +1,150 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::Crash;
+use crate::text::{self, regex};
+
+/// What a report gives the bot to work with.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extraction {
+    pub reproducers: Vec<Reproducer>,
+    /// Every failure that the report shows, the main one first.
+    pub crashes: Vec<Crash>,
+    /// False for wrong output, feature requests and the like, where no crash proves nothing.
+    pub about_crash: bool,
+    /// Why there is no reproducer.
+    pub missing: Option<String>,
+}
+
+/// A pipeline of tools and the files that it reads.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Reproducer {
+    pub steps: Vec<Step>,
+    pub inputs: Vec<Input>,
+}
+
+/// One tool. A step without files reads what the step before it printed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Step {
+    pub tool: String,
+    pub flags: Vec<String>,
+    pub files: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Input {
+    pub name: String,
+    pub text: String,
+    /// Set for bytecode, which `text` then holds in Base64.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub base64: bool,
+}
+
+impl Input {
+    pub fn new(name: &str, text: impl Into<String>) -> Self {
+        Self { name: text::safe_name(name), text: text.into(), base64: false }
+    }
+
+    /// MLIR bytecode and LLVM bitcode stay as they are; anything else is text.
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Self {
+        if bytes.starts_with(b"ML\xefR") || bytes.starts_with(b"BC\xc0\xde") {
+            Self { base64: true, ..Self::new(name, BASE64_STANDARD.encode(bytes)) }
+        } else {
+            Self::new(name, text::tidy(&text::decode(bytes)))
+        }
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        if self.base64 {
+            BASE64_STANDARD.decode(&self.text).unwrap_or_default()
+        } else {
+            self.text.clone().into_bytes()
+        }
+    }
+
+    pub fn is_script(&self) -> bool {
+        self.text.starts_with("#!")
+    }
+
+    pub fn is_llvm_ir(&self) -> bool {
+        self.name.ends_with(".ll") || self.name.ends_with(".bc")
+    }
+
+    /// The parts that `--split-input-file` would run one by one.
+    pub fn chunks(text: &str) -> impl Iterator<Item = &str> {
+        regex!(r"(?m)^[ \t]*// -----+[ \t]*$\n?").split(text)
+    }
+}
+
+impl Step {
+    /// Whether the tool is built on MLIR's `opt` driver and so takes its options.
+    pub fn is_opt(&self) -> bool {
+        self.tool.ends_with("-opt")
+    }
+
+    /// A flag without its dashes and value.
+    pub fn flag_name(flag: &str) -> &str {
+        flag.trim_start_matches('-').split('=').next().unwrap_or_default()
+    }
+
+    pub fn has_flag(&self, name: &str) -> bool {
+        self.flags.iter().any(|flag| Self::flag_name(flag) == name)
+    }
+
+    /// Drops a flag, with its value where that is the next word.
+    pub fn remove_flag(&mut self, name: &str) {
+        let mut value_follows = false;
+        self.flags.retain(|flag| {
+            let is_value = value_follows && !flag.starts_with('-');
+            let named = flag.starts_with('-') && Self::flag_name(flag) == name;
+            value_follows = named && !flag.contains('=');
+            !named && !is_value
+        });
+    }
+
+    pub fn arguments(&self) -> impl Iterator<Item = &String> {
+        self.files.iter().chain(&self.flags)
+    }
+}
+
+impl Reproducer {
+    /// Names its history: a reproducer that a person edits starts a new one.
+    pub fn fingerprint(&self) -> String {
+        text::fingerprint_of(self)
+    }
+
+    /// The command as one would type it into a shell.
+    pub fn command(&self) -> String {
+        let quote = |word: &String| match regex!(r"^[\w.,:=+/@%-]+$").is_match(word) {
+            true => word.clone(),
+            false => shell_words::quote(word).into_owned(),
+        };
+        let line = |step: &Step| [&step.tool].into_iter().chain(step.arguments()).map(quote).join(" ");
+        self.steps.iter().map(line).join(" | ")
+    }
+
+    /// Where in `inputs` the file is that the first tool works on.
+    pub fn main_input(&self) -> Option<usize> {
+        let files = &self.steps.first()?.files;
+        self.inputs.iter().position(|input| files.contains(&input.name) && !input.is_script())
+    }
+
+    /// The dialects that its ops name, in custom or generic form.
+    pub fn dialects(&self) -> Vec<String> {
+        let op = regex!(
+            r#"(?m)(?:^|[={])\s*(?:"([a-z_]\w*)\.[\w.]+"\s*\(|([a-z_]\w*)\.[a-z_][\w.]*\s*(?:[^\w\s.=,}]|\s\w|$))"#
+        );
+        let found = self.inputs.iter().flat_map(|input| op.captures_iter(&input.text));
+        let names = found.filter_map(|op| Some(op.get(1).or(op.get(2))?.as_str()));
+        names.unique().sorted().map(str::to_owned).collect()
+    }
+
+    pub fn needs_test_passes(&self) -> bool {
+        let mut flags = self.steps.iter().flat_map(|step| &step.flags);
+        let lets_unknown_through = self.steps.iter().any(|step| step.has_flag("allow-unregistered-dialect"));
+        flags.any(|flag| regex!(r"(^--?|[(,] ?)test-").is_match(flag))
+            || !lets_unknown_through && self.dialects().iter().any(|name| name == "test")
+    }
+}

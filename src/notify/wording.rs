@@ -1,0 +1,137 @@
+//! Every sentence that the bot says on GitHub.
+
+use itertools::Itertools;
+
+use super::markdown::{block, code};
+use crate::model::{BuildRef, Change, Event, Finding, ReportKind, Reproducer, Suspect, Verdict};
+
+const DIFF_LINES: usize = 20;
+
+/// What a comment is written from.
+pub struct Facts<'a> {
+    pub finding: &'a Finding,
+    pub reproducer: &'a Reproducer,
+    pub kind: ReportKind,
+    /// The name that people address the bot by.
+    pub bot: &'a str,
+}
+
+pub fn comment(event: Event, facts: &Facts) -> String {
+    let finding = facts.finding;
+    let change = finding.change.as_ref().filter(|_| matches!(event, Event::Fixed | Event::Regressed));
+    let details = match (change, &finding.newest) {
+        (Some(change), _) => range(change, finding.verdict),
+        (None, Some(newest)) => {
+            let outcome =
+                finding.crash.as_ref().filter(|_| event == Event::StillCrashes).map(|crash| crash.headline());
+            format!(
+                "- **On** {}: {}",
+                build(newest),
+                code(&outcome.unwrap_or_else(|| finding.reason.clone()))
+            )
+        }
+        (None, None) => String::new(),
+    };
+    [headline(event, facts), details, command(facts), footer(facts.bot)]
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .join("\n\n")
+}
+
+fn headline(event: Event, facts: &Facts) -> String {
+    let finding = facts.finding;
+    let failure = if finding.crash.is_some() || !finding.verdict.is_resolved() { "crash" } else { "hang" };
+    let subject = if facts.kind == ReportKind::Pull {
+        format!("The {failure} behind this pull request")
+    } else {
+        format!("This {failure}")
+    };
+    let caveat =
+        if finding.assertions { "" } else { " These builds have no assertions, so they can hide a fault." };
+    match (event, &finding.failed_fix) {
+        (Event::Fixed, _) if finding.verdict == Verdict::Rejected => format!(
+            "**{subject} appears to be fixed:** the verifier now rejects the input with a diagnostic."
+        ),
+        (Event::Fixed, _) => format!("**{subject} appears to be fixed.**{caveat}"),
+        (Event::Regressed, _) => {
+            format!("**{subject} has regressed:** it had gone, and is back with the same signature.")
+        }
+        (Event::StillCrashes, Some(merged)) => {
+            let fix = merged.fix.pull.map_or_else(|| short(&merged.fix.commit), |pull| format!("#{pull}"));
+            let contains = if merged.certain { "that contains it" } else { "made after that" };
+            format!(
+                "**This still crashes.** {fix} was merged as a fix, but the crash shows on a build {contains}."
+            )
+        }
+        _ => format!(
+            "**This crash does not reproduce** on any build tried. It was probably fixed before the oldest of them, but the bot never saw it happen, so please check before closing.{caveat}"
+        ),
+    }
+}
+
+/// Both builds with what each did, and what lies between them.
+pub fn range(change: &Change, verdict: Verdict) -> String {
+    let side = |name, build_ref, outcome: &str, runs| {
+        let runs = if runs > 1 { format!(", {runs} runs") } else { String::new() };
+        format!("- **{name}:** {}{runs}\n  {}", build(build_ref), code(outcome))
+    };
+    let compare = change
+        .compare_url
+        .as_ref()
+        .map(|url| format!("- [Commits between the two](<{}>)", url.replace(['<', '>', ' ', '\n'], "")));
+    let suspect = change.suspect.as_ref().map(|suspect| likely_commit(suspect, verdict));
+    let sides = [
+        side("Before", &change.before, &change.outcome_before, change.runs_before),
+        side("After", &change.after, &change.outcome_after, change.runs_after),
+    ];
+    sides.into_iter().chain(suspect).chain(compare).join("\n")
+}
+
+fn likely_commit(suspect: &Suspect, verdict: Verdict) -> String {
+    let label = match (verdict.is_resolved(), suspect.proven) {
+        (true, true) => "Fixed by",
+        (true, false) => "Likely fixed by",
+        (false, true) => "Caused by",
+        (false, false) => "Likely caused by",
+    };
+    let pull = suspect.pull.map(|pull| format!("#{pull}, ")).unwrap_or_default();
+    let title = if suspect.title.is_empty() { String::new() } else { format!(" {}", code(&suspect.title)) };
+    // The reason names a file or function that came from a report.
+    let why = suspect.why.replace(|c: char| !c.is_alphanumeric() && !" .,_-".contains(c), "");
+    format!("- **{label}:** {pull}{}{title}, which {why}", short(&suspect.commit))
+}
+
+fn build(build: &BuildRef) -> String {
+    let facts = build
+        .date
+        .map(|date| date.to_string())
+        .into_iter()
+        .chain(build.commit.as_deref().map(short))
+        .join(", ");
+    if facts.is_empty() { code(&build.name) } else { format!("{} ({facts})", code(&build.name)) }
+}
+
+/// GitHub links a bare hash.
+fn short(commit: &str) -> String {
+    if commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        commit[..commit.len().min(12)].to_owned()
+    } else {
+        code(commit)
+    }
+}
+
+fn command(facts: &Facts) -> String {
+    let Some(update) = &facts.finding.update else { return block("sh", &facts.reproducer.command(), 5) };
+    format!(
+        "{}\n\nThe reproducer no longer loads as written, so it was updated first:\n\n{}",
+        block("sh", &update.reproducer.command(), 5),
+        block("diff", &update.diff(facts.reproducer), DIFF_LINES)
+    )
+}
+
+fn footer(bot: &str) -> String {
+    format!(
+        "<sub>Automated by mlir-recheck. To silence it here, comment {}.</sub>",
+        code(&format!("@{bot} mute"))
+    )
+}

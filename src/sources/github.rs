@@ -1,0 +1,123 @@
+//! Polls GitHub: a resumable first import, and from then on only what has changed.
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tracing::info;
+
+use super::Item;
+use crate::github::{GitHub, Issue, IssueComment};
+use crate::store::Store;
+
+const CURSOR: &str = "github";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Cursor {
+    repo: String,
+    /// The labels that the import was made for.
+    labels: Vec<String>,
+    /// The next page of each list that the import has yet to finish.
+    import: Vec<String>,
+    issues: Feed,
+    comments: Feed,
+}
+
+/// A list sorted by last change, newest first.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Feed {
+    etag: Option<String>,
+    /// Everything changed before this has been seen. It is GitHub's time, so our clock does not matter.
+    seen_until: Option<DateTime<Utc>>,
+}
+
+pub async fn poll(github: &GitHub, store: &Store, accept: impl AsyncFn(Item) -> Result<()>) -> Result<()> {
+    let mut cursor: Cursor = store.get(CURSOR).await?.unwrap_or_default();
+    anyhow::ensure!(
+        cursor.repo.is_empty() || cursor.repo.eq_ignore_ascii_case(&github.config.repo),
+        "this data folder belongs to {}; give {} a data_dir of its own",
+        cursor.repo,
+        github.config.repo
+    );
+    // Changes come first, so that nothing slips between them and the import.
+    let on_issue = async |issue: Issue| accept(Item::Report(issue.into())).await;
+    let issues = follow(
+        github,
+        &github.changed_issues_path(),
+        &cursor.issues,
+        |issue: &Issue| issue.updated_at,
+        &on_issue,
+    )
+    .await?;
+    // Editing a comment does not always move its issue to the front.
+    let on_comment = async |comment: IssueComment| match comment
+        .issue_url
+        .rsplit('/')
+        .next()
+        .and_then(|number| number.parse().ok())
+    {
+        Some(number) => accept(Item::Touched(number)).await,
+        None => Ok(()),
+    };
+    let comments = follow(
+        github,
+        &github.changed_comments_path(),
+        &cursor.comments,
+        |comment: &IssueComment| comment.updated_at,
+        on_comment,
+    )
+    .await?;
+    (cursor.issues, cursor.comments) = (issues, comments);
+    if cursor.labels != github.config.labels {
+        let closed_since = Utc::now() - github.config.closed_within;
+        let lists = |label: &String| {
+            [None, Some(closed_since)].map(|since| github.labelled_issues_path(label, since))
+        };
+        cursor.import = github.watched_labels().await?.iter().flat_map(lists).rev().collect();
+        (cursor.repo, cursor.labels) = (github.config.repo.clone(), github.config.labels.clone());
+    }
+    store.set(CURSOR, &cursor).await?;
+    if !cursor.import.is_empty() {
+        info!("importing from {}; this can be interrupted and carries on where it stopped", cursor.repo);
+    }
+    while let Some(path) = cursor.import.pop() {
+        let page = github.get::<Vec<Issue>>(&path).await?;
+        for issue in page.content {
+            on_issue(issue).await?;
+        }
+        cursor.import.extend(page.next);
+        store.set(CURSOR, &cursor).await?;
+    }
+    Ok(())
+}
+
+/// Hands over what has changed since `feed`, and returns the feed after it.
+async fn follow<T: DeserializeOwned>(
+    github: &GitHub,
+    path: &str,
+    feed: &Feed,
+    changed_at: impl Fn(&T) -> DateTime<Utc>,
+    accept: impl AsyncFn(T) -> Result<()>,
+) -> Result<Feed> {
+    let Some(mut page) = github.get_if_changed::<Vec<T>>(path, feed.etag.as_deref()).await? else {
+        return Ok(feed.clone());
+    };
+    let newest =
+        page.content.iter().map(&changed_at).max().or(feed.seen_until).unwrap_or(DateTime::UNIX_EPOCH);
+    let after = Feed { etag: page.etag.take(), seen_until: Some(newest) };
+    // The first time, the import brings in all that is older.
+    let Some(seen_until) = feed.seen_until else { return Ok(after) };
+    // GitHub's lists can show a change a little late.
+    let since = seen_until - chrono::TimeDelta::minutes(1);
+    loop {
+        let reaches_the_known = page.content.iter().any(|item| changed_at(item) < since);
+        for item in page.content.into_iter().filter(|item| changed_at(item) >= since) {
+            accept(item).await?;
+        }
+        match page.next.filter(|_| !reaches_the_known) {
+            Some(next) => page = github.get(&next).await?,
+            None => return Ok(after),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+use std::collections::HashMap;
+
+use anyhow::Result;
+use sqlx::types::Json;
+
+use super::Store;
+use crate::model::{Build, sort_builds};
+
+impl Store {
+    /// Every build that a channel has ever had, oldest first.
+    pub async fn builds(&self, channel: &str) -> Result<Vec<Build>> {
+        let rows: Vec<(i64, Json<Build>)> = sqlx::query_as("SELECT id, build FROM builds WHERE channel = ?")
+            .bind(channel)
+            .fetch_all(&self.pool)
+            .await?;
+        let mut builds: Vec<_> = rows.into_iter().map(|(id, build)| Build { id, ..build.0 }).collect();
+        sort_builds(&mut builds);
+        Ok(builds)
+    }
+
+    /// Takes in what a channel lists now. Builds that have vanished keep their runs.
+    pub async fn sync_builds(&self, channel: &str, listed: Vec<Build>) -> Result<Vec<Build>> {
+        let known = self.builds(channel).await?;
+        let preexisting = known.is_empty();
+        let mut known: HashMap<_, _> =
+            known.into_iter().map(|build| ((build.name.clone(), build.digest.clone()), build)).collect();
+        let mut changed = vec![];
+        for build in listed {
+            match known.remove(&(build.name.clone(), build.digest.clone())) {
+                Some(old) => {
+                    let new = Build {
+                        id: old.id,
+                        preexisting: old.preexisting,
+                        fault: old.fault.clone(),
+                        abilities: old.abilities.clone().or(build.abilities.clone()),
+                        ..build
+                    };
+                    changed.extend((new != old).then_some(new));
+                }
+                None => changed.push(Build { preexisting, ..build }),
+            }
+        }
+        changed.extend(
+            known
+                .into_values()
+                .filter(|build| build.available)
+                .map(|build| Build { available: false, ..build }),
+        );
+        let mut transaction = self.begin().await?;
+        for build in changed {
+            sqlx::query("INSERT INTO builds (channel, name, digest, build) VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET build = excluded.build")
+                .bind(channel)
+                .bind(&build.name)
+                .bind(&build.digest)
+                .bind(Json(&build))
+                .execute(&mut *transaction)
+                .await?;
+        }
+        transaction.commit().await?;
+        self.builds(channel).await
+    }
+
+    /// Keeps what the smoke test found.
+    pub async fn save_inspection(&self, build: &Build) -> Result<()> {
+        sqlx::query("UPDATE builds SET build = ? WHERE id = ?")
+            .bind(Json(build))
+            .bind(build.id)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    /// The builds that verdicts rest on.
+    pub async fn witnesses(&self) -> Result<Vec<i64>> {
+        let query = "SELECT witness FROM reports WHERE witness NOT NULL UNION SELECT last_failure FROM reports WHERE last_failure NOT NULL";
+        Ok(sqlx::query_scalar(query).fetch_all(&self.pool).await?)
+    }
+}

@@ -1,0 +1,203 @@
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+
+use super::{Store, outbox};
+use crate::model::{Comment, Extraction, Finding, Report, State, Summary, Verdict};
+
+/// Whether a report's comments, diff and links have been fetched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
+#[sqlx(rename_all = "lowercase")]
+pub enum Details {
+    Complete,
+    /// It cannot be judged before they are.
+    Needed,
+    /// A link failed in a way that may pass.
+    Retry,
+}
+
+/// A report as lists show it.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Row {
+    pub summary: Summary,
+    pub standing: Standing,
+    pub muted: bool,
+}
+
+/// A finding in brief.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Standing {
+    /// `None` until the first sweep has got to it.
+    pub verdict: Option<Verdict>,
+    pub reason: String,
+    pub signature: Option<String>,
+    pub first_good: Option<String>,
+    pub first_bad: Option<String>,
+    pub updated: bool,
+    pub about_crash: bool,
+    pub dialects: Vec<String>,
+}
+
+impl Standing {
+    fn new(extraction: &Extraction, finding: Option<&Finding>) -> Self {
+        let dialects = extraction.reproducers.iter().flat_map(|reproducer| reproducer.dialects());
+        let known = Self {
+            about_crash: extraction.about_crash,
+            dialects: dialects.unique().collect(),
+            ..Self::default()
+        };
+        let Some(finding) = finding.cloned() else { return Self { reason: "Not run yet".into(), ..known } };
+        let Finding { verdict, reason, signature, first_good, first_bad, update, .. } = finding;
+        Self {
+            verdict: Some(verdict),
+            reason,
+            signature,
+            first_good,
+            first_bad,
+            updated: update.is_some(),
+            ..known
+        }
+    }
+}
+
+/// All that is stored of one report.
+#[derive(Clone, Debug)]
+pub struct Dossier {
+    pub report: Report,
+    pub extraction: Extraction,
+    pub finding: Option<Finding>,
+    pub details: Details,
+    pub muted: bool,
+    /// The newest build that the bot knew when it first saw these reproducers.
+    pub known_build: i64,
+}
+
+impl Store {
+    pub async fn dossier(&self, id: &str) -> Result<Option<Dossier>> {
+        type Columns = (Json<Report>, Json<Extraction>, Option<Json<Finding>>, Details, bool, i64);
+        let query = "SELECT report, extraction, finding, details, muted, known_build FROM reports JOIN documents USING (id) WHERE id = ?";
+        let row: Option<Columns> = sqlx::query_as(query).bind(id).fetch_optional(&self.pool).await?;
+        Ok(row.map(|(report, extraction, finding, details, muted, known_build)| Dossier {
+            report: report.0,
+            extraction: extraction.0,
+            finding: finding.map(|finding| finding.0),
+            details,
+            muted,
+            known_build,
+        }))
+    }
+
+    /// Stores a new version of `old`, and makes it due. Other reproducers void its verdict.
+    pub async fn save_report(
+        &self,
+        old: Option<&Dossier>,
+        report: &Report,
+        extraction: &Extraction,
+        details: Details,
+    ) -> Result<()> {
+        let same = old.filter(|old| old.extraction.reproducers == extraction.reproducers);
+        let finding = match &extraction.missing {
+            Some(reason) => Some(Finding { reason: reason.clone(), ..Finding::default() }),
+            None => same.and_then(|old| old.finding.clone()),
+        };
+        let query = "INSERT INTO reports (id, summary, standing, details, runnable, known_build)
+                         VALUES (?1, ?2, ?3, ?4, ?5, coalesce(?6, (SELECT max(id) FROM builds), 0))
+                         ON CONFLICT DO UPDATE SET summary = ?2, standing = ?3, details = ?4, runnable = ?5,
+                             known_build = excluded.known_build, assessed_for = '';
+                     INSERT OR REPLACE INTO documents VALUES (?1, ?7, ?8, ?9)";
+        let mut transaction = self.begin().await?;
+        sqlx::query(query)
+            .bind(&report.summary.id)
+            .bind(Json(&report.summary))
+            .bind(Json(Standing::new(extraction, finding.as_ref())))
+            .bind(details)
+            .bind(!extraction.reproducers.is_empty() && report.summary.state != State::Gone)
+            .bind(same.map(|old| old.known_build))
+            .bind(Json(report))
+            .bind(Json(extraction))
+            .bind(finding.as_ref().map(Json))
+            .execute(&mut *transaction)
+            .await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Stores a verdict together with what it sets off. `assessed_for` is empty where work is left.
+    pub async fn save_finding(
+        &self,
+        id: &str,
+        extraction: &Extraction,
+        finding: &Finding,
+        comments: &[Comment],
+        assessed_for: &str,
+    ) -> Result<()> {
+        let query = "INSERT INTO verdict_changes (report, at, verdict) SELECT id, ?2, ?3 FROM reports WHERE id = ?1 AND standing ->> 'verdict' IS NOT ?3;
+                     UPDATE reports SET standing = ?4, assessed_for = ?5, witness = ?6, last_failure = ?7 WHERE id = ?1;
+                     UPDATE documents SET finding = ?8 WHERE id = ?1";
+        let last_failure = if finding.verdict.is_live() {
+            finding.newest.as_ref()
+        } else {
+            finding.change.as_ref().map(|change| &change.before)
+        };
+        let mut transaction = self.begin().await?;
+        sqlx::query(query)
+            .bind(id)
+            .bind(Utc::now())
+            .bind(finding.verdict.to_string())
+            .bind(Json(Standing::new(extraction, Some(finding))))
+            .bind(assessed_for)
+            .bind(finding.witness.as_ref().map(|build| build.id))
+            .bind(last_failure.map(|build| build.id))
+            .bind(Json(finding))
+            .execute(&mut *transaction)
+            .await?;
+        for comment in comments {
+            outbox::save(&mut transaction, comment).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// The reports whose verdict is not complete for these builds and rules.
+    pub async fn due(&self, assessed_for: &str) -> Result<Vec<String>> {
+        let query = "SELECT id FROM reports WHERE runnable AND assessed_for != ? AND details != 'needed' ORDER BY length(id), id";
+        Ok(sqlx::query_scalar(query).bind(assessed_for).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn incomplete(&self) -> Result<Vec<String>> {
+        Ok(sqlx::query_scalar("SELECT id FROM reports WHERE details != 'complete'")
+            .fetch_all(&self.pool)
+            .await?)
+    }
+
+    pub async fn need_details(&self, id: &str) -> Result<()> {
+        sqlx::query("UPDATE reports SET details = 'needed' WHERE id = ?")
+            .bind(id)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    pub async fn ids(&self) -> Result<Vec<String>> {
+        Ok(sqlx::query_scalar("SELECT id FROM reports").fetch_all(&self.pool).await?)
+    }
+
+    /// Every report, in no order.
+    pub async fn rows(&self) -> Result<Vec<Row>> {
+        // One string, because handing over 20,000 rows takes longer than parsing them.
+        let query = r#"SELECT '[' || coalesce(group_concat('{"summary":' || summary || ',"standing":' || standing
+                       || ',"muted":' || iif(muted, 'true', 'false') || '}'), '') || ']' FROM reports"#;
+        Ok(sqlx::query_scalar::<_, Json<Vec<Row>>>(query).fetch_one(&self.pool).await?.0)
+    }
+
+    /// The verdicts that reports took, oldest first.
+    pub async fn verdict_changes(&self, after: i64) -> Result<Vec<(i64, String, DateTime<Utc>, Verdict)>> {
+        let rows: Vec<(i64, String, _, String)> =
+            sqlx::query_as("SELECT * FROM verdict_changes WHERE id > ? ORDER BY id")
+                .bind(after)
+                .fetch_all(&self.pool)
+                .await?;
+        rows.into_iter().map(|(id, report, at, verdict)| Ok((id, report, at, verdict.parse()?))).collect()
+    }
+}

@@ -1,0 +1,208 @@
+//! Raw result to outcome. An error message alone does not say whether the input, a pass or a
+//! pass's result is at fault, so this also says which reruns tell them apart.
+
+use itertools::Itertools;
+
+use super::Diagnostic;
+use crate::crash::find_crashes;
+use crate::model::{Abilities, Crash, CrashKind, Limit, Outcome, Reproducer, Step};
+use crate::sandbox::{Ending, RawResult};
+use crate::text::{regex, shorten};
+
+const CRASH_SIGNALS: [&str; 6] = ["SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS", "SIGILL", "SIGTRAP"];
+/// The flags that decide whether an input loads.
+const LOAD_FLAGS: [&str; 7] = [
+    "allow-unregistered-dialect",
+    "no-implicit-module",
+    "split-input-file",
+    "irdl-file",
+    "load-dialect-plugin",
+    "mlir-very-unsafe-disable-verifier-on-parsing",
+    "mlir-disable-threading",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reading {
+    Settled(Outcome),
+    /// It printed an error or exited with 1.
+    Complaint(Diagnostic),
+}
+
+pub fn read(raw: &RawResult) -> Reading {
+    let broken = |error: String| Reading::Settled(Outcome::Broken { error });
+    let first_line =
+        || shorten(raw.stderr.lines().find(|line| !line.trim().is_empty()).unwrap_or("no message"), 200);
+    let crash = |crash| Reading::Settled(Outcome::Crash { crash, step: raw.step });
+    let shown = || find_crashes(&raw.stderr).into_iter();
+    if raw.ending != Ending::Exit(0)
+        && let Some(limit) = exhausted(&raw.stderr)
+    {
+        return Reading::Settled(Outcome::OverLimit { limit });
+    }
+    match &raw.ending {
+        Ending::Timeout => Reading::Settled(Outcome::Timeout),
+        Ending::OverLimit(limit) => Reading::Settled(Outcome::OverLimit { limit: *limit }),
+        Ending::NotStarted(error) => broken(format!("the tool did not start: {error}")),
+        Ending::Signal(signal) if CRASH_SIGNALS.contains(&signal.as_str()) => {
+            let mut shown: Vec<_> = shown().collect();
+            // Where several threads crashed at once, take the fullest account.
+            shown.sort_by_key(|crash| (crash.kind == CrashKind::Signal, crash.frames.is_empty()));
+            crash(match shown.into_iter().next() {
+                Some(found) if found.kind == CrashKind::Signal => Crash { text: signal.clone(), ..found },
+                Some(found) => found,
+                None => Crash::new(CrashKind::Signal, signal),
+            })
+        }
+        Ending::Signal(signal) => broken(format!("killed by {signal}")),
+        Ending::Exit(0) => match Diagnostic::first_in(&raw.stderr) {
+            Some(diagnostic) => Reading::Complaint(diagnostic),
+            None => Reading::Settled(Outcome::Ran { diagnostic: None, step: raw.step }),
+        },
+        Ending::Exit(status) => match shown().find(|crash| crash.kind == CrashKind::Sanitizer) {
+            Some(finding) => crash(finding),
+            // Something caught the crash, or a wrapper hid the signal. It is not a clean result.
+            None if shown().any(|crash| crash.kind != CrashKind::FatalError || !crash.frames.is_empty()) => {
+                broken(format!("printed a crash but exited with status {status}"))
+            }
+            None => match Diagnostic::first_in(&raw.stderr) {
+                Some(diagnostic) if *status < 126 || *status == 255 => Reading::Complaint(diagnostic),
+                None if *status == 1 && !raw.stderr.contains("GLIBC") => {
+                    Reading::Complaint(Diagnostic::new(&first_line()))
+                }
+                _ => broken(format!("exited with status {status}: {}", first_line())),
+            },
+        },
+    }
+}
+
+/// LLVM aborts with a backtrace when the system denies it something.
+fn exhausted(stderr: &str) -> Option<Limit> {
+    let denied = regex!(
+        r"(?m)^(?:LLVM ERROR: |terminate called .*|==\d+==ERROR: ).*?(out of memory|bad_alloc|out-of-memory|No space left|File too large|pthread_create)"
+    );
+    Some(match &denied.captures(stderr)?[1] {
+        "No space left" | "File too large" => Limit::Disk,
+        "pthread_create" => Limit::Processes,
+        _ => Limit::Memory,
+    })
+}
+
+/// The reproducer with `step` only loading its input, where the build has a tool that can.
+pub fn load_only(reproducer: &Reproducer, step: usize, build: &Abilities) -> Option<Reproducer> {
+    let failed = reproducer.steps.get(step)?;
+    let family = failed.tool.rsplit_once('-').map_or(failed.tool.as_str(), |(family, _)| family);
+    let sibling = [format!("{family}-opt"), format!("{}-opt", family.split('-').next()?)]
+        .into_iter()
+        .find(|tool| build.tools.contains(tool));
+    let tool = if failed.is_opt() { failed.tool.clone() } else { sibling? };
+    let read: Vec<_> = reproducer
+        .inputs
+        .iter()
+        .filter(|input| failed.files.contains(&input.name) && !input.is_script())
+        .collect();
+    if read.iter().any(|input| input.is_llvm_ir())
+        || failed.flags.iter().any(|flag| regex!(r"^--?(import|deserialize)-").is_match(flag))
+    {
+        return None;
+    }
+    let flags =
+        failed.flags.iter().filter(|flag| LOAD_FLAGS.contains(&Step::flag_name(flag))).cloned().collect();
+    let loader = Step { tool, flags, files: read.iter().map(|input| input.name.clone()).collect() };
+    Some(Reproducer {
+        steps: reproducer.steps[..step].iter().cloned().chain([loader]).collect(),
+        inputs: reproducer.inputs.clone(),
+    })
+}
+
+/// The reproducer up to `step`, which no longer verifies after each pass.
+pub fn without_verifier(reproducer: &Reproducer, step: usize) -> Option<Reproducer> {
+    let mut steps = reproducer.steps.get(..=step)?.to_vec();
+    // An embedded reproducer overrides the flag.
+    let last = steps.last_mut().filter(|last| last.is_opt() && !last.has_flag("run-reproducer"))?;
+    last.remove_flag("verify-each");
+    last.flags.push("--verify-each=0".to_owned());
+    Some(Reproducer { steps, inputs: reproducer.inputs.clone() })
+}
+
+/// The input of `step` fails without any pass. Any doubt counts as drift.
+pub fn after_load_error(diagnostic: &Diagnostic, reproducer: &Reproducer, step: usize) -> Outcome {
+    let error = diagnostic.message.clone();
+    match (diagnostic.is_expected_by(reproducer) || diagnostic.is_refusal(), step) {
+        (true, 0) => Outcome::Refused { error },
+        (true, _) => Outcome::InvalidResult { error },
+        (false, _) => Outcome::DoesNotLoad { error },
+    }
+}
+
+/// The input of `step` loads. `unverified` is the rerun of [`without_verifier`], where there is one.
+pub fn after_pass_error(diagnostic: &Diagnostic, unverified: Option<&Reading>, step: usize) -> Outcome {
+    let from_the_pass = match unverified {
+        Some(Reading::Complaint(again)) => {
+            again.message == diagnostic.message && !diagnostic.shows_damaged_ir()
+        }
+        Some(Reading::Settled(_)) => false,
+        None => !diagnostic.reads_like_the_verifier(),
+    };
+    let error = diagnostic.message.clone();
+    if from_the_pass {
+        Outcome::Ran { diagnostic: Some(error), step }
+    } else {
+        Outcome::InvalidResult { error }
+    }
+}
+
+/// The input's dialects that the build does not know. If it runs all the same, they were let through unchecked.
+pub fn unknown_dialects(reproducer: &Reproducer, build: &Abilities) -> Vec<String> {
+    let lets_through = reproducer.steps.iter().any(|step| step.has_flag("allow-unregistered-dialect"));
+    if !lets_through || build.dialects.is_empty() {
+        return vec![];
+    }
+    let texts = reproducer.inputs.iter().map(|input| input.text.as_str());
+    let of_types = texts
+        .flat_map(|text| regex!(r"[!#]([a-z_]\w*)[.<]").captures_iter(text))
+        .map(|name| name[1].to_owned());
+    reproducer
+        .dialects()
+        .into_iter()
+        .chain(of_types)
+        .filter(|name| !build.dialects.contains(name))
+        .unique()
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn label(ending: Ending, stderr: &str) -> &'static str {
+        match read(&RawResult { step: 0, ending, stderr: stderr.into(), stdout: String::new() }) {
+            Reading::Settled(outcome) => outcome.label(),
+            Reading::Complaint(_) => "complaint",
+        }
+    }
+
+    #[test]
+    fn only_a_signal_or_a_sanitizer_is_a_crash() {
+        let signal = |name: &str| Ending::Signal(name.into());
+        assert_eq!(label(signal("SIGSEGV"), ""), "crash");
+        assert_eq!(
+            label(Ending::Exit(1), "==1==ERROR: AddressSanitizer: heap-use-after-free on address"),
+            "crash"
+        );
+        assert_eq!(label(Ending::Exit(139), ""), "broken");
+        assert_eq!(label(signal("SIGKILL"), ""), "broken");
+        assert_eq!(label(signal("SIGABRT"), "LLVM ERROR: out of memory\nStack dump:"), "over-limit");
+        assert_eq!(label(Ending::Exit(1), "LLVM ERROR: bad usage"), "complaint");
+    }
+
+    #[test]
+    fn nothing_doubtful_passes_for_a_clean_run() {
+        assert_eq!(label(Ending::Exit(0), ""), "ran");
+        assert_eq!(label(Ending::Exit(0), "a.mlir:1:1: error: no"), "complaint");
+        assert_eq!(
+            label(Ending::Exit(1), "Stack dump:\na.mlir:1:1: error: Failures have been detected"),
+            "broken"
+        );
+        assert_eq!(label(Ending::Exit(127), "error while loading shared libraries"), "broken");
+    }
+}

@@ -1,0 +1,56 @@
+//! Which channel a reproducer goes to.
+
+use super::Subject;
+use crate::model::Abilities;
+
+/// The first channel that can run the reproducer and show its failure, else the first that comes closest.
+/// Each channel is given by its newest working build.
+pub fn route(subject: &Subject, channels: &[Option<&Abilities>]) -> Option<usize> {
+    let needs_test_passes = subject.reproducer.needs_test_passes();
+    let shortfall = |build: &Abilities| {
+        let lacks_tool = subject.reproducer.steps.iter().any(|step| !build.tools.contains(&step.tool));
+        (lacks_tool, needs_test_passes && !build.test_passes(), subject.missing_check(build).is_some())
+    };
+    channels
+        .iter()
+        .enumerate()
+        .filter_map(|(index, build)| Some((shortfall((*build)?), index)))
+        .min()
+        .map(|(_, index)| index)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Crash, CrashKind, Reproducer, Step};
+
+    #[test]
+    fn a_report_goes_to_the_first_channel_that_can_show_it() {
+        let channel = |tool: &str, assertions, dialect: &str| Abilities {
+            tools: [tool.into()].into(),
+            assertions,
+            dialects: [dialect.into()].into(),
+            ..Abilities::default()
+        };
+        let channels = [
+            channel("mlir-opt", false, "arith"),
+            channel("mlir-opt", true, "arith"),
+            channel("mlir-opt", false, "test"),
+            channel("iree-opt", false, "flow"),
+        ];
+        let routed = |tool: &str, flag: &str, kind| {
+            let reproducer = Reproducer {
+                steps: vec![Step { tool: tool.into(), flags: vec![flag.into()], files: vec![] }],
+                inputs: vec![],
+            };
+            route(
+                &Subject { reproducer, reported: vec![Crash::new(kind, "x")], filed: None },
+                &channels.each_ref().map(Some),
+            )
+        };
+        assert_eq!(routed("mlir-opt", "--cse", CrashKind::Signal), Some(0));
+        assert_eq!(routed("mlir-opt", "--cse", CrashKind::Assertion), Some(1));
+        assert_eq!(routed("mlir-opt", "--pass-pipeline=any(cse,test-fold)", CrashKind::Assertion), Some(2));
+        assert_eq!(routed("iree-opt", "--cse", CrashKind::Assertion), Some(3));
+    }
+}
