@@ -277,6 +277,9 @@ async fn meet(
     match need {
         Need::Answer => probe.answer(reproducer).await,
         Need::Runs(runs) => probe.repeat(reproducer, &case.answers[&build], runs).await,
+        Need::Control(older) => {
+            Investigator::probe(lab, rules, series, older)?.control(reproducer, &case.answers[&build]).await
+        }
         Need::Reprint(older) => {
             let loaded = case.answers[&older].as_run(reproducer);
             probe

@@ -17,6 +17,8 @@ pub enum Need {
     Runs(u32),
     /// Try the input in the generic form that this older build prints.
     Reprint(usize),
+    /// Try the rewritten input on this older build, which crashed.
+    Control(usize),
 }
 
 /// `usable` lists the builds that can be run, in order. With `run_all`, they are few and cheap.
@@ -45,6 +47,9 @@ pub fn plan(history: &History, usable: &[usize], run_all: bool) -> Vec<(usize, N
     }
     if let Some(build) = ranges(&judgement).find_map(|(low, high)| bisect(history, usable, low, high)) {
         return answer(build);
+    }
+    if let Some(crashed) = control_build(history, usable, &judgement) {
+        return vec![(newest, Need::Control(crashed))];
     }
     let confirmations =
         judgement.confirmations(history).into_iter().filter(|(build, _)| usable.binary_search(build).is_ok());
@@ -75,6 +80,15 @@ fn reprint_source(history: &History, usable: &[usize], newest: usize) -> Option<
             && usable.binary_search(build).is_ok()
     };
     history.answered().rev().filter(|_| worth_trying).find(loaded)
+}
+
+/// The last build that crashed, where a fix rests on a rewrite which that build has not seen.
+fn control_build(history: &History, usable: &[usize], judgement: &Judgement) -> Option<usize> {
+    let (newest, (crashed, _)) = (judgement.newest?, judgement.edge?);
+    let answer = &history.answers[&newest];
+    let unchecked = judgement.verdict.is_resolved() && !answer.controlled && answer.update.is_some();
+    let runnable = [newest, crashed].iter().all(|build| usable.binary_search(build).is_ok());
+    (unchecked && runnable && answer.update != history.answers[&crashed].update).then_some(crashed)
 }
 
 /// The ranges to narrow, without their ends. No lower end means that the cause may be older than any build.

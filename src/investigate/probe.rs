@@ -16,7 +16,7 @@ use crate::text::regex;
 use crate::verdict::{self, Diagnostic, Reading};
 
 /// How many rewritten versions of one reproducer are tried on one build.
-const MOST_REWRITES: usize = 40;
+const MOST_REWRITES: usize = 80;
 const MOST_CHUNKS: usize = 200;
 const REPRINT: &str = "generic-form";
 
@@ -95,6 +95,17 @@ impl Probe<'_> {
         let keeps_meaning = mended.outcome.is_failure()
             || self.generic_form(given).await?.is_some_and(|kept| same_keys(&given.inputs[main].text, &kept));
         Ok(if keeps_meaning { mended } else { unmended })
+    }
+
+    /// A rewrite that takes the crash away on the build that had it proves nothing on a later one.
+    pub async fn control(&self, original: &Reproducer, known: &Answer) -> Result<Answer> {
+        let (outcome, _) = self.classify(known.as_run(original)).await?;
+        if !matches!(outcome, Outcome::Ran { .. }) {
+            return Ok(Answer { controlled: true, ..known.clone() });
+        }
+        let error = format!("it loads once rewritten, but then does not crash on {} either", self.build.name);
+        let rules_tried = Some(self.rules.fingerprint().to_owned());
+        Ok(Answer { reprint_tried: true, rules_tried, ..Answer::once(Outcome::DoesNotLoad { error }) })
     }
 
     async fn generic_form(&self, reproducer: &Reproducer) -> Result<Option<String>> {

@@ -39,6 +39,8 @@ struct Rule {
     input: Vec<(String, String)>,
     #[serde(default)]
     passes: Vec<(String, String)>,
+    #[serde(default)]
+    flags: Vec<(String, String)>,
     example: Option<Example>,
     #[serde(skip)]
     compiled_when: OnceLock<Option<Regex>>,
@@ -111,20 +113,18 @@ impl Rule {
             ensure!(self.when.is_some() || !self.rename.is_empty(), "it needs `when` or `rename`");
             let when = text::ascii_regex(self.when.as_deref().unwrap_or_default())
                 .context("`when` is not a regular expression")?;
-            for (pattern, replacement) in self.input.iter().chain(&self.passes) {
+            for (pattern, replacement) in self.input.iter().chain(&self.passes).chain(&self.flags) {
                 template::compile(pattern, |name| {
                     when.capture_names().any(|group| group == Some(name)).then(String::new)
                 })?;
-                for placeholder in template::placeholder().captures_iter(replacement) {
-                    let unknown =
-                        placeholder[1].split('|').skip(1).find(|filter| !template::FILTERS.contains(filter));
-                    ensure!(
-                        unknown.is_none(),
-                        "{} has an unknown filter; there are {}",
-                        &placeholder[0],
-                        template::FILTERS.join(", ")
-                    );
-                }
+                let unknown =
+                    template::filters_in(replacement).find(|filter| !template::FILTERS.contains(filter));
+                ensure!(
+                    unknown.is_none(),
+                    "there is no filter {:?}, only {}",
+                    unknown.unwrap_or_default(),
+                    template::FILTERS.join(", ")
+                );
             }
             Ok(())
         };
@@ -164,6 +164,14 @@ impl Rule {
                 };
                 **text = regex!(r#"(\bpipeline: ")([^"]*)"#).replace_all(text, embedded).into_owned();
             }
+        }
+        for (pattern, replacement) in &self.flags {
+            let pattern = template::compile(pattern, group).ok()?;
+            rewritten
+                .steps
+                .iter_mut()
+                .flat_map(|step| &mut step.flags)
+                .for_each(|flag| *flag = replace(&pattern, replacement, flag));
         }
         for text in texts.into_iter().chain(rewritten.steps.iter_mut().flat_map(|step| &mut step.flags)) {
             self.rename.iter().for_each(|(old, new)| *text = rename(text, old, new));

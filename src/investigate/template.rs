@@ -1,27 +1,41 @@
 //! The shorthands in a rewrite rule's patterns and the filters in its replacements.
+//! `docs/rewriting.md` describes each.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use regex::{Captures, Regex};
 
 use crate::text::{self, regex};
 
+/// The longest splat constant that is written out as a list.
+const MOST_ELEMENTS: usize = 64;
+
+pub const FILTERS: [&str; 17] = [
+    "count", "has", "item", "get", "lacks", "without", "dict", "bare", "list", "element", "dims", "drop",
+    "tensor", "zero", "constant", "fresh", "or",
+];
+
 /// Compiles a pattern in which `{{name}}` is a shorthand, or a group of the rule's `when`.
 pub fn compile(pattern: &str, when: impl Fn(&str) -> Option<String>) -> Result<Regex> {
     // `->` may appear inside a type, and types nest.
-    let angled = (0..4).fold(r"<(?:->|[^<>])*>".to_owned(), |inner, _| format!("<(?:->|[^<>]|{inner})*>"));
+    let angled = (0..3).fold(r"<(?:->|[^<>])*>".to_owned(), |inner, _| format!("<(?:->|[^<>]|{inner})*>"));
     let mut unknown = None;
     let expanded = regex!(r"\{\{(\w+)\}\}").replace_all(pattern, |name: &Captures| match &name[1] {
         "value" => r"%[\w$.#-]+".to_owned(),
-        "angled" => angled.clone(),
         "type" => format!(r"!?[\w.]+(?:{angled})?"),
-        "dict" => r"\{(?:[^{}]|\{[^{}]*\})*\}".to_owned(),
-        "result" => r"(?m:^)(?<indent>[ \t]*)(?<result>%[^=\n]+=\s*)".to_owned(),
+        "attrs" => r"\{(?<attrs>(?:[^{}]|\{[^{}]*\})*)\}".to_owned(),
+        "result" => r#"(?<indent>[ \t]*)(?<result>%[\w$.:#-]+\s*=\s*)"?"#.to_owned(),
+        "call" => concat!(
+            r#"\b"?\s*\(?\s*(?<args>(?:%[\w$.#-]+(?:\s*,\s*%[\w$.#-]+)*)?)\s*\)?\s*"#,
+            r"(?:<?\{(?<attrs>(?:[^{}]|\{[^{}]*\})*)\}>?)?\s*:\s*\((?<types>(?:[^()]|\([^()]*\))*)\)"
+        )
+        .to_owned(),
         name => when(name).map(|text| regex::escape(&text)).unwrap_or_else(|| {
             unknown = Some(name.to_owned());
             String::new()
         }),
     });
-    anyhow::ensure!(
+    ensure!(
         unknown.is_none(),
         "{{{{{}}}}} is neither a shorthand nor a group of `when`",
         unknown.unwrap_or_default()
@@ -29,10 +43,15 @@ pub fn compile(pattern: &str, when: impl Fn(&str) -> Option<String>) -> Result<R
     text::ascii_regex(&expanded).context("not a regular expression")
 }
 
-pub const FILTERS: [&str; 9] =
-    ["count", "element", "tensor", "constant", "scalar", "fresh", "list", "upper", "type"];
+/// The filters that a replacement uses.
+pub fn filters_in(template: &str) -> impl Iterator<Item = &str> {
+    let placeholders = placeholder().captures_iter(template).filter_map(|found| found.get(1));
+    placeholders
+        .flat_map(|found| found.as_str().split('|').skip(1))
+        .filter_map(|filter| filter.split(':').next())
+}
 
-/// Fills in `${group}` and `${group|filter|…}`. `None` where a filter has no answer, which leaves the match alone.
+/// Fills in `${group}` and `${group|filter:argument|…}`. `None` where a filter has no answer.
 pub fn fill(
     template: &str,
     found: &Captures,
@@ -40,78 +59,139 @@ pub fn fill(
     when: impl Fn(&str) -> Option<String>,
 ) -> Option<String> {
     let before = &text[..found.get_match().start()];
+    let group = |name: &str| {
+        let own = name.parse().map_or_else(|_| found.name(name), |index| found.get(index));
+        own.map(|group| group.as_str().to_owned()).or_else(|| when(name)).unwrap_or_default()
+    };
     let mut complete = true;
     let filled = placeholder().replace_all(template, |placeholder: &Captures| {
-        let mut words = placeholder[1].split('|');
-        let name = words.next().unwrap_or_default();
-        let group = name.parse().map_or_else(|_| found.name(name), |index| found.get(index));
-        let start = group.map(|group| group.as_str().to_owned()).or_else(|| when(name)).unwrap_or_default();
-        let value = words.try_fold(start, |value, filter| apply(filter, &value, before));
+        let mut filters = placeholder[1].split('|');
+        let start = Some(group(filters.next().unwrap_or_default()));
+        let value = filters.fold(start, |value, filter| {
+            let mut words =
+                filter.split(':').map(|word| word.strip_prefix('$').map_or(word.to_owned(), group));
+            let (name, arguments) = (words.next()?, words.collect_vec());
+            match value {
+                value if name == "or" => {
+                    value.filter(|value| !value.is_empty()).or(Some(arguments.join(":")))
+                }
+                value => apply(&name, &arguments, &value?, before),
+            }
+        });
         complete &= value.is_some();
         value.unwrap_or_default()
     });
     complete.then(|| filled.into_owned())
 }
 
-pub fn placeholder() -> &'static Regex {
-    regex!(r"\$\{([\w|]+)\}")
+fn placeholder() -> &'static Regex {
+    regex!(r"\$\{([^{}]*)\}")
 }
 
-fn apply(filter: &str, value: &str, before: &str) -> Option<String> {
+fn apply(filter: &str, arguments: &[String], value: &str, before: &str) -> Option<String> {
+    let argument = arguments.first().map_or("", String::as_str);
+    let key = |entry: &str| entry.split('=').next().unwrap_or_default().trim().to_owned();
+    let entry = || items(value).into_iter().find(|entry| key(entry) == argument);
     match filter {
-        "count" => Some(value.split(',').filter(|item| !item.trim().is_empty()).count().to_string()),
-        "upper" => Some(value.to_uppercase()),
+        "count" => Some(items(value).len().to_string()),
+        "has" => (items(value).len().to_string() == argument).then(|| value.to_owned()),
+        "item" => Some((*items(value).get(argument.parse::<usize>().ok()?)?).to_owned()),
+        "get" => entry().map(|entry| entry.split_once('=').map_or("", |(_, value)| value.trim()).to_owned()),
+        "lacks" => entry().is_none().then(|| value.to_owned()),
+        "without" => {
+            Some(items(value).into_iter().filter(|entry| !arguments.contains(&key(entry))).join(", "))
+        }
+        "dict" => {
+            let entries = items(value).into_iter().chain(arguments.iter().map(String::as_str)).join(", ");
+            Some(if entries.is_empty() { entries } else { format!(" {{{entries}}}") })
+        }
+        "bare" => Some(regex!(r"\s*:\s*\w+$|^#[\w.]+").replace(value, "").into_owned()),
+        "list" => Some(regex!(r"^array<\w+:?|>$|[\[\]]").replace_all(value, "").trim().to_owned()),
         "element" => Some(shaped(value)?.1.to_owned()),
+        "dims" => shaped(value)
+            .filter(|(shape, _)| !shape.contains(['?', '*']))
+            .map(|(shape, _)| shape.split_terminator('x').join(", ")),
+        "drop" => {
+            let (shape, element) = shaped(value)?;
+            let left: String = shape.split_inclusive('x').skip(items(argument).len()).collect();
+            Some(if left.is_empty() { element.to_owned() } else { format!("vector<{left}{element}>") })
+        }
         "tensor" => shaped(value).map(|(shape, element)| format!("tensor<{shape}{element}>")),
-        "list" => Some(value.replace(['[', ']'], "").trim().to_owned()),
-        // An SSA name that nothing else has: this match's offset is its own.
-        "fresh" => Some(
-            format!("%{}_{}", regex!(r"^[^a-z]+|[^a-z_]").replace_all(value, ""), before.len())
-                .replace("%_", "%v"),
-        ),
-        "constant" => {
-            let constant = regex!(r"dense<(\[[^>]*\]|[^>\[\]]+)>\s*:\s*\w+<((?:\d+x)*)")
-                .captures(definition(value, before)?)?;
-            if constant[1].starts_with('[') {
-                return Some(constant[1].replace(['[', ']'], ""));
-            }
-            let count = constant[2]
-                .split_terminator('x')
-                .try_fold(1usize, |count, size| count.checked_mul(size.parse().ok()?))?;
-            (count <= 64 && !constant[1].starts_with('"')).then(|| vec![&constant[1]; count].join(", "))
-        }
-        "scalar" => {
-            Some(regex!(r"constant\s*\(?\s*(-?\d+)\s*:").captures(definition(value, before)?)?[1].to_owned())
-        }
-        "type" => {
-            let declared =
-                regex::Regex::new(&format!(r"{}\s*:\s*(!?[\w.]+(?:<[^<>]*>)?)\s*[,)]", regex::escape(value)))
-                    .ok()?;
-            let as_argument = declared.captures_iter(before).last().map(|argument| argument[1].to_owned());
-            let as_result = || {
-                Some(
-                    regex!(r"(?::|->|\bto)\s*(!?[\w.]+(?:<[^<>]*>)?)\s*$")
-                        .captures(definition(value, before)?)?[1]
-                        .to_owned(),
-                )
-            };
-            as_result().or(as_argument)
-        }
+        "zero" if regex!(r"^[su]?i\d+$").is_match(value) => Some("0".into()),
+        "zero" => regex!(r"^b?f\d").is_match(value).then(|| "0.0".into()),
+        "constant" => constant(value, before),
+        // No two matches start at one offset.
+        "fresh" => Some(format!("%{argument}_{}", before.len())),
         _ => None,
     }
 }
 
-/// The line that last defined an SSA value.
-fn definition<'a>(value: &str, before: &'a str) -> Option<&'a str> {
-    before.lines().rev().find(|line| {
+/// The parts of a list between the commas that no bracket or quote encloses.
+fn items(list: &str) -> Vec<&str> {
+    let (mut depth, mut quoted, mut previous) = (0, false, ' ');
+    let is_separator = |c: char| {
+        match c {
+            '"' => quoted = !quoted,
+            _ if quoted => {}
+            '(' | '[' | '{' | '<' => depth += 1,
+            '>' if previous == '-' => {}
+            ')' | ']' | '}' | '>' => depth -= 1,
+            _ => {}
+        }
+        previous = c;
+        c == ',' && depth == 0 && !quoted
+    };
+    list.split(is_separator).map(str::trim).filter(|item| !item.is_empty()).collect()
+}
+
+/// The elements of the dense constant that last defined an SSA value.
+fn constant(value: &str, before: &str) -> Option<String> {
+    let defines = |line: &&str| {
         line.trim_start().strip_prefix(value).is_some_and(|rest| rest.trim_start().starts_with('='))
-    })
+    };
+    let dense = regex!(r#"const.*?dense<(\[[^>]*\]|[^>\[\]"]+)>\s*:\s*\w+<((?:\d+x)*)"#)
+        .captures(before.lines().rev().find(defines)?)?;
+    if dense[1].starts_with('[') {
+        return Some(dense[1].replace(['[', ']'], ""));
+    }
+    let count = dense[2]
+        .split_terminator('x')
+        .try_fold(1usize, |count, size| count.checked_mul(size.parse().ok()?))?;
+    (count <= MOST_ELEMENTS).then(|| vec![&dense[1]; count].join(", "))
 }
 
 /// The dimensions, each with its `x`, and the element type of a vector, tensor or memref type.
 fn shaped(shaped_type: &str) -> Option<(&str, &str)> {
-    let parts =
-        regex!(r"^\w+<\s*((?:(?:\d+|\?|\*|\[\d+\])\s*x\s*)*)(!?[\w.]+(?:<[^<>]*(?:<[^<>]*>[^<>]*)*>)?)")
-            .captures(shaped_type)?;
-    Some((parts.get(1)?.as_str(), parts.get(2)?.as_str()))
+    let parts = regex!(r"^\w+<\s*((?:(?:\d+|\?|\*|\[\d+\])x)*)(.*)>$").captures(shaped_type)?;
+    Some((parts.get(1)?.as_str(), items(parts.get(2)?.as_str()).first()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn filled(template: &str, value: &str) -> Option<String> {
+        let text = format!("%c = arith.constant dense<7> : tensor<2xi32>\nuse {value}");
+        fill(template, &compile("use (?<x>.*)", |_| None).unwrap().captures(&text).unwrap(), &text, |_| None)
+    }
+
+    #[test]
+    fn filters_give_a_value_or_refuse_the_match() {
+        let attrs = "a = array<i64: 1, 2>, b = affine_map<(i, j) -> (j)>, c = 3 : i32";
+        assert_eq!(filled("${x|get:a|list}/${x|count}/${x|get:c|bare}", attrs).unwrap(), "1, 2/3/3");
+        assert_eq!(filled("op${x|without:a:b|dict}${x|get:d|or:!}", attrs).unwrap(), "op {c = 3 : i32}!");
+        assert_eq!(
+            filled("${x|tensor} ${x|dims}", "memref<2x3xcomplex<f32>, strided<[3, 1]>>").unwrap(),
+            "tensor<2x3xcomplex<f32>> 2, 3"
+        );
+        assert_eq!(filled("${x|constant}", "%c").unwrap(), "7, 7");
+        for (template, value) in [
+            ("${x|constant}", "%arg0"),
+            ("${x|dims}", "tensor<?xf32>"),
+            ("${x|lacks:c}", attrs),
+            ("${x|has:2}", attrs),
+        ] {
+            assert_eq!(filled(template, value), None, "{template}");
+        }
+    }
 }

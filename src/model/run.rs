@@ -120,12 +120,23 @@ pub struct Answer {
     /// For an input that does not load: whether its generic form was tried.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reprint_tried: bool,
+    /// For a rewritten input that no longer crashes: whether the rewrite was tried on a build that did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub controlled: bool,
 }
 
 impl Answer {
     pub fn once(outcome: Outcome) -> Self {
         let failures = outcome.is_failure().into();
-        Self { outcome, runs: 1, failures, update: None, rules_tried: None, reprint_tried: false }
+        Self {
+            outcome,
+            runs: 1,
+            failures,
+            update: None,
+            rules_tried: None,
+            reprint_tried: false,
+            controlled: false,
+        }
     }
 
     pub fn is_flaky(&self) -> bool {

@@ -54,7 +54,7 @@ impl Diagnostic {
             r"|op expected \d+ (or more )?(operands|results|regions|successors)",
             r"|op requires (zero|one|a single|\d+|at least \d+) (operand|result|region|successor)",
             r"|(operand|result) group starting at|must be .*([sS]hape with static rank|tosa\.shape|scalar tensor|1D tensor of number)",
-            r"|no longer (supported|allowed)|deprecated|use .* instead",
+            r"|arity of mapper|expects body to terminate with|different integer types: 'index'|no longer (supported|allowed)|deprecated|use .* instead",
         ));
         // An attribute of the wrong kind is drift; one with a value out of range is not.
         let wrong_kind = self.message.contains("failed to satisfy constraint")
