@@ -15,6 +15,8 @@ use crate::text::{regex, shorten};
 /// Only the builtin dialect is in every tool. The value is printed in decimal, which `cat` would not do.
 const SMOKE_INPUT: &str = "module attributes {recheck.smoke = 0x2a : i64} {\n}\n";
 const SMOKE_OUTPUT: &str = "recheck.smoke = 42";
+/// Some ordinary passes are named `test-…` too, and other projects have a `test` dialect of their own.
+const TEST_PASS: &str = "--test-symbol-uses";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Readiness {
@@ -47,11 +49,12 @@ pub async fn inspect(sandbox: &Sandbox, build: &Path) -> Result<Readiness> {
         );
         Ok(result)
     };
-    let smoke_input = vec![Input::new("smoke.mlir", SMOKE_INPUT)];
-    let (version, dialects, smoke) = tokio::try_join!(
+    let module = || vec![Input::new("smoke.mlir", SMOKE_INPUT)];
+    let (version, dialects, smoke, test_pass) = tokio::try_join!(
         run(&["--version"], vec![]),
         run(&["--show-dialects"], vec![]),
-        run(&[], smoke_input)
+        run(&[], module()),
+        run(&[TEST_PASS], module())
     )?;
     let failure = |what: &str, result: &RawResult| {
         let said = result.stderr.lines().find(|line| !line.trim().is_empty()).unwrap_or("no message");
@@ -70,6 +73,7 @@ pub async fn inspect(sandbox: &Sandbox, build: &Path) -> Result<Readiness> {
     let listed = dialects.stdout.split_once("Dialects:").map(|(_, listed)| listed).unwrap_or_default();
     Ok(Readiness::Ready(Abilities {
         assertions: version.stdout.contains("with assertions"),
+        test_passes: test_pass.ending == Ending::Exit(0),
         sanitizers: regex!(r"Available flags for (\w+Sanitizer)")
             .captures_iter(&version.stderr)
             .map(|name| name[1].to_owned())

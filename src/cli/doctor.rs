@@ -148,7 +148,7 @@ async fn builds(context: &Context, channel: &Channel) -> Result<String> {
                 "{found}: {}, {} assertions, {} test passes",
                 abilities.tools.iter().join(", "),
                 with(abilities.assertions),
-                with(abilities.test_passes())
+                with(abilities.test_passes)
             ))
         }
     }

@@ -221,6 +221,7 @@ fn sandbox_name(path: Option<&str>, input: &Input) -> String {
     let is_llvm = !input.base64 && ir::is_llvm_ir(&input.text);
     match path.map(file_name).filter(|name| name.contains('.') && !name.starts_with(['%', '$'])) {
         Some(name) => safe_name(name),
+        None if input.name.contains('.') => safe_name(&input.name),
         None if is_llvm => "input.ll".to_owned(),
         None => "input.mlir".to_owned(),
     }

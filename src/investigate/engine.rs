@@ -275,7 +275,11 @@ async fn meet(
 ) -> Result<Answer> {
     let (probe, reproducer) = (Investigator::probe(lab, rules, series, build)?, &case.subject.reproducer);
     match need {
-        Need::Answer => probe.answer(reproducer).await,
+        Need::Answer => {
+            probe
+                .answer(reproducer, case.answers.range(..build).next_back().map(|(_, answer)| &**answer))
+                .await
+        }
         Need::Runs(runs) => probe.repeat(reproducer, &case.answers[&build], runs).await,
         Need::Control(older) => {
             Investigator::probe(lab, rules, series, older)?.control(reproducer, &case.answers[&build]).await

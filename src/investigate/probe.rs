@@ -33,13 +33,24 @@ pub struct Probe<'a> {
 type Classified = (Outcome, Option<Diagnostic>);
 
 impl Probe<'_> {
-    pub async fn answer(&self, reproducer: &Reproducer) -> Result<Answer> {
+    /// `previous` is the answer of the nearest older build, which most nights saves all reruns.
+    pub async fn answer(&self, reproducer: &Reproducer, previous: Option<&Answer>) -> Result<Answer> {
         if let Some(step) = reproducer.steps.iter().find(|step| !self.abilities.tools.contains(&step.tool)) {
             return Ok(Answer::once(Outcome::Lacks { what: step.tool.clone() }));
         }
-        let (outcome, complaint) = self.classify(reproducer).await?;
+        let known = previous.map(|previous| &previous.outcome);
+        if let Some(previous @ Answer { update: Some(update), .. }) = previous
+            && let (outcome, None) = self.classify(&update.reproducer, known).await?
+        {
+            return Ok(Answer {
+                update: Some(update.clone()),
+                controlled: previous.controlled,
+                ..Answer::once(outcome)
+            });
+        }
+        let (outcome, complaint) = self.classify(reproducer, known).await?;
         let Some(complaint) = complaint else { return Ok(Answer::once(outcome)) };
-        if !self.abilities.test_passes()
+        if !self.abilities.test_passes
             && regex!(r#"['`"(,!#-]test[-.']"#).is_match(&complaint.message)
             && matches!(outcome, Outcome::DoesNotLoad { .. })
         {
@@ -82,7 +93,7 @@ impl Probe<'_> {
         };
         let mut reprinted = loaded.clone();
         reprinted.inputs[main] = Input::new(&loaded.inputs[main].name, generic);
-        let mended = match self.classify(&reprinted).await? {
+        let mended = match self.classify(&reprinted, None).await? {
             (_, Some(complaint)) => self.mend(&reprinted, &complaint, vec![REPRINT.into()]).await?,
             (outcome, None) => Some(Answer {
                 update: Some(Update { rules: vec![REPRINT.into()], reproducer: reprinted }),
@@ -99,7 +110,7 @@ impl Probe<'_> {
 
     /// A rewrite that takes the crash away on the build that had it proves nothing on a later one.
     pub async fn control(&self, original: &Reproducer, known: &Answer) -> Result<Answer> {
-        let (outcome, _) = self.classify(known.as_run(original)).await?;
+        let (outcome, _) = self.classify(known.as_run(original), None).await?;
         if !matches!(outcome, Outcome::Ran { .. }) {
             return Ok(Answer { controlled: true, ..known.clone() });
         }
@@ -143,7 +154,7 @@ impl Probe<'_> {
         let (mut open, mut seen) = (candidates(stale, complaint, &applied), HashSet::from([stale.clone()]));
         while let Some(update) = open.pop().filter(|_| seen.len() <= MOST_REWRITES) {
             if seen.insert(update.reproducer.clone()) {
-                match self.classify(&update.reproducer).await? {
+                match self.classify(&update.reproducer, None).await? {
                     // A refusal after a rewrite may be the rewrite's fault, so it is never the answer.
                     (_, Some(complaint)) => {
                         open.extend(candidates(&update.reproducer, &complaint, &update.rules))
@@ -157,7 +168,8 @@ impl Probe<'_> {
         Ok(None)
     }
 
-    async fn classify(&self, reproducer: &Reproducer) -> Result<Classified> {
+    /// The error of a `known` outcome has been traced to its source before.
+    async fn classify(&self, reproducer: &Reproducer, known: Option<&Outcome>) -> Result<Classified> {
         let (mut reading, mut step) = self.read(reproducer).await?;
         let mut plain = reproducer.clone();
         plain.steps.iter_mut().for_each(|step| step.remove_flag("verify-diagnostics"));
@@ -169,9 +181,13 @@ impl Probe<'_> {
         }
         let outcome = match reading {
             Reading::Settled(outcome) => (outcome, None),
-            Reading::Complaint(complaint) => match chunks(&plain) {
-                Some(chunks) => return self.classify_chunks(&chunks).await,
-                None => self.explain(&plain, complaint, step).await?,
+            Reading::Complaint(complaint) => match (chunks(&plain), known) {
+                (Some(chunks), _) => return self.classify_chunks(&chunks).await,
+                (
+                    None,
+                    Some(same @ (Outcome::Ran { diagnostic: Some(error), .. } | Outcome::Refused { error })),
+                ) if *error == complaint.message => (same.clone(), None),
+                (None, _) => self.explain(&plain, complaint, step).await?,
             },
         };
         Ok(match (outcome, verdict::unknown_dialects(reproducer, self.abilities)) {
@@ -192,7 +208,8 @@ impl Probe<'_> {
 
     /// One chunk's expected error must not hide that another has gone stale.
     async fn classify_chunks(&self, chunks: &[Reproducer]) -> Result<Classified> {
-        let classified = try_join_all(chunks.iter().map(|chunk| Box::pin(self.classify(chunk)))).await?;
+        let classified =
+            try_join_all(chunks.iter().map(|chunk| Box::pin(self.classify(chunk, None)))).await?;
         let gravity = |(outcome, _): &Classified| match outcome {
             Outcome::Ran { diagnostic, .. } => usize::from(diagnostic.is_some()),
             Outcome::Refused { .. } => 2,

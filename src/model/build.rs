@@ -36,16 +36,11 @@ pub struct Build {
 pub struct Abilities {
     pub tools: BTreeSet<String>,
     pub assertions: bool,
+    /// And with them the test dialect.
+    pub test_passes: bool,
     /// Such as `AddressSanitizer`.
     pub sanitizers: BTreeSet<String>,
     pub dialects: BTreeSet<String>,
-}
-
-impl Abilities {
-    /// The test passes are built exactly when the test dialect is.
-    pub fn test_passes(&self) -> bool {
-        self.dialects.contains("test")
-    }
 }
 
 /// How a verdict or comment names a build.

@@ -63,6 +63,8 @@ pub struct Finding {
     pub reproducer: usize,
     /// The build that it was judged by.
     pub newest: Option<BuildRef>,
+    /// What that build did.
+    pub outcome: String,
     pub assertions: bool,
     pub witness: Option<BuildRef>,
     pub first_good: Option<String>,

@@ -21,15 +21,7 @@ pub fn comment(event: Event, facts: &Facts) -> String {
     let change = finding.change.as_ref().filter(|_| matches!(event, Event::Fixed | Event::Regressed));
     let details = match (change, &finding.newest) {
         (Some(change), _) => range(change, finding.verdict),
-        (None, Some(newest)) => {
-            let outcome =
-                finding.crash.as_ref().filter(|_| event == Event::StillCrashes).map(|crash| crash.headline());
-            format!(
-                "- **On** {}: {}",
-                build(newest),
-                code(&outcome.unwrap_or_else(|| finding.reason.clone()))
-            )
-        }
+        (None, Some(newest)) => format!("- **On** {}\n  {}", build(newest), code(&finding.outcome)),
         (None, None) => String::new(),
     };
     [headline(event, facts), details, command(facts), footer(facts.bot)]

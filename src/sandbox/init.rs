@@ -46,7 +46,8 @@ pub struct Order {
 pub fn run_if_inside() -> Option<ExitCode> {
     let played = match std::env::args_os().next()?.to_str()? {
         INIT => init(),
-        SYMBOLIZER => symbolize_nothing(),
+        // LLVM starts it under this name, whatever its path.
+        "llvm-symbolizer" => symbolize_nothing(),
         _ => return None,
     };
     Some(played.map_or_else(

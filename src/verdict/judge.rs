@@ -216,11 +216,16 @@ impl Judgement {
         let own_signature = |what: String| {
             format!("{what}, with no backtrace (reproducer {})", &reproducer.fingerprint()[..8])
         };
+        // A signal's name alone would not let anyone recognise the crash.
+        let describe = |index: usize| {
+            let signal = history.outcome(index).crash().filter(|crash| crash.kind == CrashKind::Signal);
+            signal.and_then(signature).unwrap_or_else(|| history.outcome(index).to_string())
+        };
         let change = self.edge.map(|(before, after)| Change {
             before: build(before).reference(),
             after: build(after).reference(),
-            outcome_before: history.outcome(before).to_string(),
-            outcome_after: history.outcome(after).to_string(),
+            outcome_before: describe(before),
+            outcome_after: describe(after),
             runs_before: history.runs(before),
             runs_after: history.runs(after),
             confirmed: self.verdict != Verdict::Crashes && self.confirmations(history).is_empty(),
@@ -231,6 +236,7 @@ impl Judgement {
         Finding {
             verdict: self.verdict,
             newest: self.newest.map(|newest| build(newest).reference()),
+            outcome: self.newest.map(describe).unwrap_or_default(),
             assertions: self.newest.is_some_and(|newest| build(newest).has_assertions()),
             witness: self.witness.map(|witness| build(witness).reference()),
             first_good: self.recovery.map(|(_, good)| build(good).name.clone()),

@@ -9,7 +9,7 @@ pub fn route(subject: &Subject, channels: &[Option<&Abilities>]) -> Option<usize
     let needs_test_passes = subject.reproducer.needs_test_passes();
     let shortfall = |build: &Abilities| {
         let lacks_tool = subject.reproducer.steps.iter().any(|step| !build.tools.contains(&step.tool));
-        (lacks_tool, needs_test_passes && !build.test_passes(), subject.missing_check(build).is_some())
+        (lacks_tool, needs_test_passes && !build.test_passes, subject.missing_check(build).is_some())
     };
     channels
         .iter()
@@ -26,17 +26,17 @@ mod tests {
 
     #[test]
     fn a_report_goes_to_the_first_channel_that_can_show_it() {
-        let channel = |tool: &str, assertions, dialect: &str| Abilities {
+        let channel = |tool: &str, assertions, test_passes| Abilities {
             tools: [tool.into()].into(),
             assertions,
-            dialects: [dialect.into()].into(),
+            test_passes,
             ..Abilities::default()
         };
         let channels = [
-            channel("mlir-opt", false, "arith"),
-            channel("mlir-opt", true, "arith"),
-            channel("mlir-opt", false, "test"),
-            channel("iree-opt", false, "flow"),
+            channel("mlir-opt", false, false),
+            channel("mlir-opt", true, false),
+            channel("mlir-opt", false, true),
+            channel("iree-opt", false, false),
         ];
         let routed = |tool: &str, flag: &str, kind| {
             let reproducer = Reproducer {

@@ -1,0 +1,8 @@
+//! What the tests and the benchmarks share: real builds, reports, the real binary and a fake GitHub.
+
+pub mod bot;
+pub mod builds;
+pub mod cases;
+pub mod github;
+mod openapi;
+mod routes;
