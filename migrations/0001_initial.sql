@@ -20,6 +20,7 @@ CREATE TABLE reports (
     last_failure INTEGER
 ) STRICT;
 CREATE INDEX reports_due ON reports (assessed_for) WHERE runnable;
+CREATE INDEX reports_by_signature ON reports (standing ->> 'signature');
 CREATE INDEX reports_incomplete ON reports (details) WHERE details != 'complete';
 
 CREATE TABLE documents (
@@ -85,4 +86,15 @@ CREATE TABLE outbox (
     created_at TEXT NOT NULL,
     sent_at TEXT,
     UNIQUE (report, key)
+) STRICT;
+
+CREATE TABLE commands (
+    remark INTEGER PRIMARY KEY,
+    report TEXT NOT NULL REFERENCES reports,
+    author TEXT NOT NULL,
+    verb TEXT NOT NULL,
+    seen_at TEXT NOT NULL,
+    historical INTEGER NOT NULL,
+    -- 'new', 'accepted' once it is allowed, then 'answered'; or 'ignored'.
+    stage TEXT NOT NULL
 ) STRICT;

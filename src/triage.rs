@@ -1,12 +1,13 @@
 //! Picks and groups reports for `list`, the dashboard and the digest.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use wildmatch::WildMatch;
 
-use crate::model::{ReportKind, State, Verdict};
+use crate::model::{Comment, CommentState, ReportKind, State, Verdict};
 use crate::store::Row;
 
 #[derive(Clone, Debug, Default)]
@@ -65,4 +66,96 @@ pub fn duplicates<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<Vec<&'a Ro
     groups.iter_mut().for_each(|group| group.sort_by_key(|row| (row.summary.number(), &row.summary.id)));
     groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), &group[0].summary.id));
     groups
+}
+
+/// The lists that call for a maintainer, most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Queue {
+    Regressed,
+    ReadyToClose,
+    ProbablyFixed,
+    ClosedButCrashing,
+    Duplicates,
+    Outdated,
+    WaitingDrafts,
+}
+
+impl Queue {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Regressed => "Regressed",
+            Self::ReadyToClose => "Ready to close",
+            Self::ProbablyFixed => "Probably fixed",
+            Self::ClosedButCrashing => "Closed but still crashing",
+            Self::Duplicates => "Duplicates",
+            Self::Outdated => "Outdated",
+            Self::WaitingDrafts => "Waiting drafts",
+        }
+    }
+
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Regressed => "The crash had gone and is back with the same signature.",
+            Self::ReadyToClose => "The bot saw the crash, and saw it go.",
+            Self::ProbablyFixed => {
+                "No crash now, but the bot never saw one or had to rewrite the reproducer. Check before closing."
+            }
+            Self::ClosedButCrashing => "Closed as completed, yet the newest build fails.",
+            Self::Duplicates => "Open crashes that share a signature.",
+            Self::Outdated => "The reproducer no longer loads, which can hide a live bug.",
+            Self::WaitingDrafts => "Read them with `mlir-recheck comments --full`, then send or drop them.",
+        }
+    }
+}
+
+pub struct Queues<'a> {
+    groups: Vec<Vec<&'a Row>>,
+    duplicated: HashSet<&'a str>,
+    drafted: HashSet<&'a str>,
+}
+
+impl<'a> Queues<'a> {
+    pub fn new(rows: &[&'a Row], waiting: &'a [Comment]) -> Self {
+        let groups = duplicates(rows.iter().copied());
+        let duplicated = groups.iter().flatten().map(|row| row.summary.id.as_str()).collect();
+        Self {
+            groups,
+            duplicated,
+            drafted: waiting
+                .iter()
+                .filter(|comment| comment.state == CommentState::Draft)
+                .map(|comment| comment.report.as_str())
+                .collect(),
+        }
+    }
+
+    pub fn holds(&self, queue: Queue, row: &Row) -> bool {
+        let (Row { summary, standing, .. }, verdict) = (row, row.standing.verdict.unwrap_or_default());
+        let open_crash_report =
+            summary.kind == ReportKind::Issue && summary.state == State::Open && standing.about_crash;
+        match queue {
+            Queue::Regressed => verdict == Verdict::Regressed && summary.state != State::Dismissed,
+            Queue::ReadyToClose => open_crash_report && verdict.is_resolved() && !standing.updated,
+            Queue::ProbablyFixed => {
+                open_crash_report
+                    && (verdict == Verdict::NotReproduced || verdict.is_resolved() && standing.updated)
+            }
+            Queue::ClosedButCrashing => {
+                summary.state == State::Closed && verdict.is_live() && verdict != Verdict::Regressed
+            }
+            Queue::Duplicates => self.duplicated.contains(summary.id.as_str()),
+            Queue::Outdated => open_crash_report && verdict == Verdict::Outdated,
+            Queue::WaitingDrafts => self.drafted.contains(summary.id.as_str()),
+        }
+    }
+
+    /// Duplicates stand next to each other.
+    pub fn members(&self, queue: Queue, rows: &[&'a Row]) -> Vec<&'a Row> {
+        if queue == Queue::Duplicates {
+            self.groups.concat()
+        } else {
+            rows.iter().copied().filter(|row| self.holds(queue, row)).collect()
+        }
+    }
 }

@@ -41,7 +41,7 @@ pub enum Command {
     /// Exits with 0 when the pass completed, and with 1 when a source, a download or a comment
     /// failed. It can be interrupted at any point; the next pass carries on.
     Sweep,
-    /// Sweep on the configured schedule until stopped
+    /// Sweep and send digests on their schedules, and serve the dashboard, until stopped
     ///
     /// Starts with a sweep, and stops cleanly on SIGTERM or Ctrl-C.
     Run,
@@ -56,6 +56,17 @@ pub enum Command {
     /// Give one report's verdict and range, and store nothing
     #[command(after_help = "Example:\n  mlir-recheck check bug.md --builds ~/mlir-builds")]
     Check(Target),
+    /// Shrink a report's passes and input while it keeps the same crash
+    ///
+    /// Prints the input, with the command in a comment on its first line.
+    #[command(after_help = "Example:\n  mlir-recheck reduce bug.md --builds ~/llvm/build > small.mlir")]
+    Reduce {
+        #[command(flatten)]
+        target: Target,
+        /// Stop after this long, with the smallest found so far
+        #[arg(long, value_name = "TIME", default_value = "2m", value_parser = humantime_serde::re::humantime::parse_duration)]
+        budget: Duration,
+    },
     /// List the reports with their verdicts
     #[command(
         after_help = "Example:\n  mlir-recheck list --verdict crashes --label 'mlir:*' --quiet-for 180d"
@@ -72,7 +83,22 @@ pub enum Command {
     /// List the waiting comments, or send or drop some
     #[command(after_help = "Example:\n  mlir-recheck comments --full\n  mlir-recheck comments send 3 4")]
     Comments(CommentOptions),
-    /// Check the configuration, token, sandbox and builds, and say how to mend each
+    /// Preview the digest of all that has changed since the last one, or send it
+    Digest {
+        /// Send it now, unless there is nothing to say
+        #[arg(long)]
+        send: bool,
+        /// Also write it as HTML
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+    },
+    /// Serve the dashboard without sweeping, or write it as a static site
+    Dashboard {
+        /// Write the site into this folder
+        #[arg(long, value_name = "DIR")]
+        export: Option<PathBuf>,
+    },
+    /// Check the configuration, token, sandbox, builds and mail, and say how to mend each
     Doctor,
 }
 

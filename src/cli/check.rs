@@ -1,6 +1,8 @@
-//! `extract` and `check`: one report, and nothing stored.
+//! `extract`, `check` and `reduce`: one report, and nothing stored.
 
-use anyhow::Result;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use serde_json::json;
 
@@ -8,6 +10,7 @@ use super::args::Target;
 use super::output::{Output, indent};
 use super::{Setup, report, show};
 use crate::config::{Channel, FolderChannel};
+use crate::investigate::{self, Reduction};
 use crate::model::{Extraction, Report};
 use crate::sweep::{self, Context};
 
@@ -28,7 +31,7 @@ pub async fn extract(setup: &Setup, report: &str, output: Output) -> Result<()> 
 }
 
 /// The report, and the channels to run it on.
-pub async fn prepare(setup: &Setup, target: &Target) -> Result<(Context, Report, Extraction)> {
+async fn prepare(setup: &Setup, target: &Target) -> Result<(Context, Report, Extraction)> {
     let config = match &target.builds {
         Some(_) => setup.config_if_any()?,
         None if setup.path().exists() || setup.path.is_some() => Some(setup.config()?),
@@ -49,7 +52,7 @@ pub async fn check(setup: &Setup, target: &Target, output: Output) -> Result<()>
     let (context, report, extraction) = prepare(setup, target).await?;
     let checked = sweep::check(&context, &report.summary, &extraction).await?;
     let history = checked.evidence.iter().flat_map(|(series, case)| {
-        case.answers.iter().map(|(&build, answer)| (series.builds[build].clone(), answer.clone()))
+        case.answers.iter().map(|(&build, answer)| (&series.builds[build], answer.clone()))
     });
     let evidence = show::Evidence {
         finding: &checked.finding,
@@ -57,4 +60,21 @@ pub async fn check(setup: &Setup, target: &Target, output: Output) -> Result<()>
         history: history.collect(),
     };
     output.print(|| evidence.json(), || evidence.text())
+}
+
+pub async fn reduce(setup: &Setup, target: &Target, budget: Duration, output: Output) -> Result<()> {
+    let (context, report, extraction) = prepare(setup, target).await?;
+    let checked = sweep::check(&context, &report.summary, &extraction).await?;
+    let (series, case) = checked
+        .evidence
+        .with_context(|| format!("there is nothing to reduce. {}", checked.finding.reason))?;
+    let reduction = investigate::reduce(&context.lab, &context.rules, &series, &case, budget).await?;
+    let Reduction { reproducer, build, signature, lines_before, runs, finished } = &reduction;
+    let hint = if *finished { "" } else { "; the time ran out, so a larger --budget may get further" };
+    tracing::info!(
+        "reduced {lines_before} lines to {} in {runs} runs on {build}{hint}",
+        reduction.input().lines().count()
+    );
+    let json = || json!({ "input": reduction.input(), "flags": reproducer.steps[0].flags, "command": reproducer.command(), "signature": signature, "build": build, "finished": finished });
+    output.print(json, || format!("// {}\n{}", reproducer.command().replace('\n', " "), reduction.input()))
 }

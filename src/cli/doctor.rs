@@ -61,6 +61,9 @@ pub async fn doctor(setup: &Setup, output: Output) -> Result<()> {
                         .context("cannot reach the archive; check mailing_list.urls"),
                 );
             }
+            if let Some(digest) = &config.digest {
+                note("mail", crate::notify::smtp::check(digest).await);
+            }
             for channel in &config.channels {
                 note(&format!("channel {}", channel.name()), builds(&context, channel).await);
             }

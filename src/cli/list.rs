@@ -61,8 +61,7 @@ pub async fn list(setup: &Setup, options: &args::Filter, output: Output) -> Resu
 fn rows_table(rows: &[&Row]) -> String {
     let cells = |row: &&Row| {
         let Row { summary, standing, .. } = row;
-        let verdict = standing.verdict.map_or("pending", Into::into).to_owned()
-            + if standing.updated { " (updated)" } else { "" };
+        let verdict = row.verdict_name().to_owned() + if standing.updated { " (updated)" } else { "" };
         let quiet = summary.updated_at.map(|time| format!("{}d", (Utc::now() - time).num_days()));
         let since = standing.first_good.clone().or(standing.first_bad.clone());
         [

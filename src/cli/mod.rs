@@ -3,6 +3,8 @@
 mod args;
 mod check;
 mod comments;
+mod dashboard;
+mod digest;
 mod doctor;
 mod list;
 mod output;
@@ -63,6 +65,9 @@ async fn dispatch(args: Args) -> Result<()> {
         Command::List(filter) => list::list(&setup, &filter, output).await,
         Command::Show { report, save } => show::show(&setup, &report, save.as_deref(), output).await,
         Command::Comments(options) => comments::comments(&setup, options, output).await,
+        Command::Reduce { target, budget } => check::reduce(&setup, &target, budget, output).await,
+        Command::Digest { send, html } => digest::digest(&setup, send, html.as_deref(), output).await,
+        Command::Dashboard { export } => dashboard::dashboard(&setup, export.as_deref(), output).await,
         Command::Doctor => doctor::doctor(&setup, output).await,
     }
 }

@@ -5,11 +5,13 @@ use chrono::Utc;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{error, info};
 
-use super::Setup;
 use super::output::Output;
+use super::{Setup, dashboard, digest};
 use crate::config::Schedule;
+use crate::notify::Mailing;
 use crate::store::Store;
 use crate::sweep::{Bot, Context, Lock};
+use crate::web::{self, Site};
 
 async fn start(setup: &Setup) -> Result<(Bot, Lock)> {
     let config = setup.config()?;
@@ -64,17 +66,31 @@ pub async fn sweep(setup: &Setup, output: Output) -> Result<()> {
 
 pub async fn run(setup: &Setup) -> Result<()> {
     let (bot, _lock) = start(setup).await?;
-    until_stopped(async {
-        bot.context.lab.check().await?;
+    let Bot { context: Context { config, lab, .. }, store } = &bot;
+    let sweeps = async {
         loop {
             if let Err(problem) = bot.sweep().await {
                 error!("the sweep failed, and the next will try again: {problem:#}");
             }
-            wait_for(&bot.context.config.schedule).await;
+            wait_for(&config.schedule).await;
         }
-    })
-    .await
-    .map(|_: Option<()>| ())
+    };
+    let pages = async {
+        let Some(settings) = &config.dashboard else { return std::future::pending().await };
+        let site = Site { config: config.clone().into(), store: store.clone() };
+        tokio::spawn(web::serve(site, dashboard::listen(settings.listen).await?)).await?
+    };
+    let mailing = Mailing { config, store };
+    let all = async {
+        lab.check().await?;
+        tokio::select! {
+            biased;
+            stopped = pages => stopped,
+            () = sweeps => Ok(()),
+            () = digest::on_schedule(&mailing) => Ok(()),
+        }
+    };
+    until_stopped(all).await.map(drop)
 }
 
 async fn wait_for(schedule: &Schedule) {

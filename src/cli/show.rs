@@ -16,7 +16,7 @@ use crate::model::{Answer, Build, Finding, Reproducer};
 pub struct Evidence<'a> {
     pub finding: &'a Finding,
     pub reproducer: Option<&'a Reproducer>,
-    pub history: Vec<(Build, Arc<Answer>)>,
+    pub history: Vec<(&'a Build, Arc<Answer>)>,
 }
 
 impl Evidence<'_> {
@@ -26,7 +26,7 @@ impl Evidence<'_> {
 
     pub fn json(&self) -> Value {
         let finding = self.finding;
-        let run = |(build, answer): &(Build, Arc<Answer>)| {
+        let run = |(build, answer): &(&Build, Arc<Answer>)| {
             json!({
                 "build": build.name, "date": build.date, "commit": build.commit, "outcome": answer.outcome.label(),
                 "detail": answer.outcome.to_string(), "runs": answer.runs, "failures": answer.failures, "updated": answer.update.is_some(),
@@ -91,7 +91,7 @@ impl Evidence<'_> {
     }
 }
 
-fn history_row((build, answer): &(Build, Arc<Answer>)) -> [String; 5] {
+fn history_row((build, answer): &(&Build, Arc<Answer>)) -> [String; 5] {
     let runs = if answer.is_flaky() {
         format!("{} of {}", answer.failures, answer.runs)
     } else {
@@ -115,14 +115,10 @@ pub async fn show(setup: &Setup, id: &str, folder: Option<&Path>, output: Output
         format!("there is no report {id}; `mlir-recheck list` shows those that there are")
     })?;
     let (summary, reproducers) = (&dossier.report.summary, &dossier.extraction.reproducers);
-    let unjudged = Finding {
-        verdict: crate::model::Verdict::Inconclusive,
-        reason: "Not run yet".into(),
-        ..Finding::default()
-    };
-    let finding = dossier.finding.as_ref().unwrap_or(&unjudged);
+    let finding = &dossier.finding.clone().unwrap_or_else(Finding::pending);
+    let builds = store.builds(finding.channel.as_deref().unwrap_or_default()).await?;
     let reproducer = reproducers.get(finding.reproducer);
-    let evidence = Evidence { finding, reproducer, history: store.history(finding, reproducer).await? };
+    let evidence = Evidence { finding, reproducer, history: store.history(&builds, reproducer).await? };
     let saved = match folder {
         Some(folder) => {
             let current = finding.update.as_ref().map(|update| &update.reproducer).or(reproducer);

@@ -34,6 +34,9 @@ pub struct Config {
     pub channels: Vec<Channel>,
     pub archive: Archive,
     pub sandbox: Limits,
+    pub digest: Option<Digest>,
+    pub dashboard: Option<Dashboard>,
+    pub health: Health,
 }
 
 impl Default for Config {
@@ -50,6 +53,9 @@ impl Default for Config {
             channels: vec![],
             archive: Archive::default(),
             sandbox: Limits::default(),
+            digest: None,
+            dashboard: None,
+            health: Health::default(),
         }
     }
 }
@@ -89,7 +95,13 @@ impl Config {
         let channels = self.channels.iter_mut().filter_map(Channel::path);
         let github = self.github.iter_mut().flat_map(Github::paths);
         let reports = self.reports.iter_mut().map(|reports| &mut reports.path);
-        [&mut self.data_dir].into_iter().chain(&mut self.rules).chain(channels).chain(github).chain(reports)
+        [&mut self.data_dir]
+            .into_iter()
+            .chain(&mut self.rules)
+            .chain(channels)
+            .chain(github)
+            .chain(reports)
+            .chain(self.digest.iter_mut().flat_map(|digest| &mut digest.password_file))
     }
 
     fn validate(&self) -> Result<()> {
@@ -107,6 +119,9 @@ impl Config {
             self.github.is_some() || self.comments.mode == Mode::Draft,
             "comments.mode is \"auto\", but there is no [github] section to send comments to"
         );
+        if let Some(digest) = &self.digest {
+            ensure!(digest.from.is_some() && !digest.to.is_empty(), "[digest] needs `from` and `to`");
+        }
         ensure!(!self.sandbox.timeout.is_zero(), "sandbox.timeout is zero, so every reproducer would hang");
         Ok(())
     }

@@ -1,10 +1,14 @@
+use std::net::SocketAddr;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use lettre::message::Mailbox;
 use serde::{Deserialize, Serialize};
 use url::Url;
+
+use super::Schedule;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -180,5 +184,60 @@ impl Default for Limits {
             output: ByteSize::mib(64),
             jobs: cores,
         }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Digest {
+    pub smtp_url: Url,
+    /// Read in place of `SMTP_PASSWORD`.
+    pub password_file: Option<PathBuf>,
+    pub from: Option<Mailbox>,
+    pub to: Vec<Mailbox>,
+    pub schedule: Schedule,
+}
+
+impl Default for Digest {
+    fn default() -> Self {
+        Self {
+            smtp_url: built_in_url("smtp://localhost"),
+            password_file: None,
+            from: None,
+            to: vec![],
+            schedule: Schedule::built_in("0 8 * * Mon"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dashboard {
+    pub listen: SocketAddr,
+    /// Where readers of the digest find it.
+    pub url: Option<Url>,
+}
+
+impl Default for Dashboard {
+    fn default() -> Self {
+        Self { listen: ([127, 0, 0, 1], 8080).into(), url: None }
+    }
+}
+
+/// When the bot calls itself unwell.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Health {
+    /// How long after its scheduled time a poll may still be missing.
+    #[serde(with = "humantime_serde")]
+    pub poll_grace: Duration,
+    /// How old a channel's newest working build may be.
+    #[serde(with = "humantime_serde")]
+    pub nightly_within: Duration,
+}
+
+impl Default for Health {
+    fn default() -> Self {
+        Self { poll_grace: Duration::from_hours(3), nightly_within: 7 * DAY }
     }
 }

@@ -15,6 +15,7 @@ mod shell;
 
 pub use command::{is_bookkeeping_flag, tool_name};
 pub use failure::mentions_crash;
+pub use ir::depth_change;
 pub use links::links;
 pub use patch::{test_header, tests_lacking_header};
 
@@ -28,7 +29,11 @@ use crate::text::{self, regex};
 const MOST_REPRODUCERS: usize = 50;
 
 pub fn extract(report: &Report) -> Extraction {
-    let remarks: Vec<_> = report.remarks_by_people().collect();
+    // What follows a `use` command counts only once its author has been checked, and then is `report.chosen`.
+    let remarks: Vec<_> = report
+        .remarks_by_people()
+        .filter(|remark| !regex!(r"(?im)^\s*@\S+ +use\s*:?\s*($|`)").is_match(&remark.body))
+        .collect();
     let texts = [text::tidy(&report.body)]
         .into_iter()
         .chain(remarks.iter().map(|remark| blocks::without_quotations(&text::tidy(&remark.body))));
@@ -61,6 +66,9 @@ pub fn extract(report: &Report) -> Extraction {
     }
     let described = from_conversation(&parts, &remarks, &report.summary.author);
     let mut reproducers: Vec<_> = described.into_iter().chain(tests).unique_by(essence).collect();
+    if !report.chosen.is_empty() {
+        reproducers.clone_from(&report.chosen);
+    }
     let missing = match reproducers.len() {
         0 => Some(what_is_missing(report, &parts)),
         count if count > MOST_REPRODUCERS => {

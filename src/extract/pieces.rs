@@ -450,12 +450,15 @@ fn shell_line(lines: &[&str]) -> Option<(command::Line, usize)> {
     }
     let mut length = 1;
     while let Some(next) = lines.get(length).filter(|_| length < MOST_COMMAND_LINES) {
-        let in_quotes = || (gives_text || line.contains("<<<") || line.contains("pipeline")) && !shell::quotes_close(&line)
-            && lines[length..]
-                .iter()
-                .take(MOST_COMMAND_LINES)
-                .take_while(|line| gives_text || !line.is_empty() && !is_trace_line(line))
-                .any(|line| line.contains(['"', '\'']));
+        let in_quotes = || {
+            (gives_text || line.contains("<<<") || line.contains("pipeline"))
+                && !shell::quotes_close(&line)
+                && lines[length..]
+                    .iter()
+                    .take(MOST_COMMAND_LINES)
+                    .take_while(|line| gives_text || !line.is_empty() && !is_trace_line(line))
+                    .any(|line| line.contains(['"', '\'']))
+        };
         match line.strip_suffix(['\\', '^']) {
             Some(start) => line = format!("{start} {}", next.trim_start().trim_start_matches("> ")),
             None if in_quotes() => line = format!("{line}\n{next}"),

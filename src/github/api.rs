@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::wire::{self, Asset, Issue, IssueComment, Pull};
-use super::{ApiError, GitHub};
+use super::{ApiError, GitHub, Page};
 use crate::model::{Commit, Remark};
 use crate::text::{self, regex};
 
@@ -93,6 +93,24 @@ impl GitHub {
             Ok(user) => Ok(user.content.login),
             // Only a workflow's token is a token without a user.
             Err(ApiError::Refused { status: 403, .. }) => Ok("github-actions[bot]".into()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// `author_association` hides private members, so only the role tells.
+    pub async fn may_triage(&self, login: &str) -> Result<bool> {
+        match self
+            .get::<Value>(&self.repo_path(&format!("/collaborators/{}/permission", encode(login))))
+            .await
+        {
+            Ok(Page { content, .. }) => Ok(content["role_name"] == "triage"
+                || content["permission"] == "write"
+                || content["permission"] == "admin"),
+            Err(ApiError::Gone { .. }) => Ok(false),
+            Err(refusal @ ApiError::Refused { .. }) => {
+                tracing::warn!("taking commands only from an issue's author: {refusal}");
+                Ok(false)
+            }
             Err(error) => Err(error),
         }
     }

@@ -168,6 +168,15 @@ impl<'a> Investigator<'a> {
         Ok(())
     }
 
+    /// Adds one run to the answer of the newest build.
+    pub async fn rerun_newest(&mut self, series: &Series, case: &mut Case) -> Result<()> {
+        let newest = case.answers.last_key_value().filter(|(build, answer)| {
+            self.is_ready(series, **build) && (answer.outcome.is_good() || answer.outcome.is_failure())
+        });
+        let due = newest.map(|(&build, answer)| (build, 0, Need::Runs(answer.runs + 1)));
+        self.run(series, &mut [case], due.into_iter().collect()).await.map(drop)
+    }
+
     fn is_ready(&self, series: &Series, build: usize) -> bool {
         series.builds[build].abilities.is_some()
             && series.builds[build].usable()

@@ -5,9 +5,11 @@ mod engine;
 mod passes;
 mod plan;
 mod probe;
+mod reduce;
 mod rewrite;
 mod template;
 
 pub use blame::Blame;
 pub use engine::{Case, Investigator, Series};
+pub use reduce::{Irreducible, Reduction, reduce};
 pub use rewrite::{Example, Rules};

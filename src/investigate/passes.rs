@@ -74,6 +74,7 @@ pub fn edit_pipeline(pipeline: &str, edit: &mut impl FnMut(&str) -> Option<Strin
         );
     }
     edited.push_str(&pipeline[end..]);
+    let edited = regex!(r"([(,]\s*)[\w.]+\([\s,]*\)").replace_all(&edited, "$1");
     let edited = regex!(r",(\s*,)+").replace_all(&edited, ",");
     regex!(r"(\()\s*,\s*|,\s*(\))").replace_all(&edited, "$1$2").into_owned()
 }

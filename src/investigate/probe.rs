@@ -282,7 +282,7 @@ impl Probe<'_> {
         Ok((reading, raw.step))
     }
 
-    async fn run(&self, mut job: Job) -> Result<RawResult> {
+    pub async fn run(&self, mut job: Job) -> Result<RawResult> {
         for step in &mut job.reproducer.steps {
             // These turn a crash into exit status 1.
             for flag in [

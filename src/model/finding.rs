@@ -78,6 +78,13 @@ pub struct Finding {
     pub failed_fix: Option<MergedFix>,
 }
 
+impl Finding {
+    /// Stands in until a sweep has got to the report.
+    pub fn pending() -> Self {
+        Self { verdict: Verdict::Inconclusive, reason: "Not run yet".into(), ..Self::default() }
+    }
+}
+
 /// The two builds between which a crash came or went.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

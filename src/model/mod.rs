@@ -1,6 +1,7 @@
 //! The plain types that the layers hand to each other.
 
 mod build;
+mod command;
 mod commit;
 mod crash;
 mod finding;
@@ -10,6 +11,7 @@ mod reproducer;
 mod run;
 
 pub use build::{Abilities, Build, BuildRef, sort_builds};
+pub use command::{Command, Verb};
 pub use commit::{Commit, Fix, fixed_issues, pull_number, same_commit};
 pub use crash::{Crash, CrashKind};
 pub use finding::{Change, Finding, MergedFix, Suspect, Verdict};

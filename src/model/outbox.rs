@@ -73,6 +73,35 @@ pub struct Comment {
 }
 
 impl Comment {
+    /// A draft where there is a reason to hold it, else queued.
+    pub fn new(
+        report: &str,
+        event: Event,
+        key: String,
+        body: String,
+        held: Option<&str>,
+        now: DateTime<Utc>,
+    ) -> Self {
+        let state = if held.is_some() { CommentState::Draft } else { CommentState::Queued };
+        let note = held.unwrap_or_default().into();
+        Self {
+            id: 0,
+            report: report.into(),
+            event,
+            key,
+            range: None,
+            trigger: None,
+            state,
+            note,
+            body,
+            attempted: false,
+            edited: false,
+            github_id: None,
+            created_at: now,
+            sent_at: None,
+        }
+    }
+
     pub fn marker(&self) -> String {
         format!("{MARKER}{} -->", self.key)
     }

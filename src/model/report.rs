@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
-use super::{Input, MARKER};
+use super::{Input, MARKER, Reproducer};
 use crate::text::regex;
 
 /// An issue, a pull request or a file, with all that a reproducer may be taken from.
@@ -21,6 +21,8 @@ pub struct Report {
     /// The RUN lines and aliases of test files whose diff leaves them out, by path.
     pub test_headers: BTreeMap<String, String>,
     pub linked: Vec<Linked>,
+    /// Given with the `use` command, in place of what the text says.
+    pub chosen: Vec<Reproducer>,
 }
 
 impl Report {

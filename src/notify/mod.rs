@@ -1,7 +1,13 @@
-//! Verdicts to comments.
+//! Verdicts to comments and the digest.
 
+mod digest;
+mod mailing;
 mod markdown;
+pub mod replies;
 mod rules;
-pub mod wording;
+pub mod smtp;
+mod wording;
 
+pub use digest::Digest;
+pub use mailing::Mailing;
 pub use rules::{Situation, reconcile};

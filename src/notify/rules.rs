@@ -57,22 +57,9 @@ impl Situation<'_> {
             kind: self.summary.kind,
             bot: self.bot,
         };
-        Some(Comment {
-            id: 0,
-            report: self.summary.id.clone(),
-            event,
-            key: self.key(event, finding, range, outbox),
-            range,
-            trigger: finding.newest.as_ref().map(|newest| newest.id),
-            state: if held.is_some() { CommentState::Draft } else { CommentState::Queued },
-            note: held.unwrap_or_default().into(),
-            body: wording::comment(event, &facts),
-            attempted: false,
-            edited: false,
-            github_id: None,
-            created_at: self.now,
-            sent_at: None,
-        })
+        let (key, body) = (self.key(event, finding, range, outbox), wording::comment(event, &facts));
+        let trigger = finding.newest.as_ref().map(|newest| newest.id);
+        Some(Comment { range, trigger, ..Comment::new(&self.summary.id, event, key, body, held, self.now) })
     }
 
     /// What there is to say, if anything.

@@ -93,7 +93,7 @@ fn likely_commit(suspect: &Suspect, verdict: Verdict) -> String {
     format!("- **{label}:** {pull}{}{title}, which {why}", short(&suspect.commit))
 }
 
-fn build(build: &BuildRef) -> String {
+pub fn build(build: &BuildRef) -> String {
     let facts = build
         .date
         .map(|date| date.to_string())

@@ -2,6 +2,7 @@
 
 pub mod archive;
 mod bugs_page;
+pub mod commands;
 pub mod file;
 pub mod folder;
 pub mod github;

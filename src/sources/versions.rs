@@ -14,11 +14,14 @@ pub fn merge(old: Option<&Report>, item: &Item) -> Option<Report> {
         // What costs requests stays until it has been fetched again.
         _ if new.summary.origin == Origin::Github => {
             let remarks = if new.remark_count == 0 { vec![] } else { old.remarks.clone() };
+            // The latest word wins: an edit of the body ends what `use` chose.
+            let chosen = if new.body == old.body { old.chosen.clone() } else { vec![] };
             Report {
                 summary: new.summary,
                 body: new.body,
                 remark_count: new.remark_count,
                 remarks,
+                chosen,
                 ..old.clone()
             }
         }

@@ -1,12 +1,14 @@
 //! All SQL. One SQLite file holds reports, runs, verdicts and the outbox.
 
 mod builds;
+mod commands;
 mod fixes;
 mod outbox;
 mod reports;
 mod runs;
 
-pub use reports::{Details, Dossier, Row, Standing};
+pub use commands::Stage;
+pub use reports::{Details, Dossier, Row, Standing, VerdictChange};
 
 use std::path::Path;
 use std::time::Duration;

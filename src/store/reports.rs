@@ -1,5 +1,5 @@
 use anyhow::Result;
-use chrono::{DateTime, Utc};
+use chrono::Utc;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
@@ -26,6 +26,20 @@ pub struct Row {
     pub muted: bool,
 }
 
+impl Row {
+    pub fn verdict_name(&self) -> &'static str {
+        self.standing.verdict.map_or("pending", Into::into)
+    }
+}
+
+/// A report took a verdict that it did not have before.
+#[derive(Clone, Debug, Deserialize)]
+pub struct VerdictChange {
+    pub id: i64,
+    pub report: String,
+    pub verdict: Verdict,
+}
+
 /// A finding in brief.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -49,7 +63,9 @@ impl Standing {
             dialects: dialects.unique().collect(),
             ..Self::default()
         };
-        let Some(finding) = finding.cloned() else { return Self { reason: "Not run yet".into(), ..known } };
+        let Some(finding) = finding.cloned() else {
+            return Self { reason: Finding::pending().reason, ..known };
+        };
         let Finding { verdict, reason, signature, first_good, first_bad, update, .. } = finding;
         Self {
             verdict: Some(verdict),
@@ -165,6 +181,11 @@ impl Store {
         Ok(sqlx::query_scalar(query).bind(assessed_for).fetch_all(&self.pool).await?)
     }
 
+    pub async fn make_due(&self, id: &str) -> Result<()> {
+        sqlx::query("UPDATE reports SET assessed_for = '' WHERE id = ?").bind(id).execute(&self.pool).await?;
+        Ok(())
+    }
+
     pub async fn incomplete(&self) -> Result<Vec<String>> {
         Ok(sqlx::query_scalar("SELECT id FROM reports WHERE details != 'complete'")
             .fetch_all(&self.pool)
@@ -191,13 +212,20 @@ impl Store {
         Ok(sqlx::query_scalar::<_, Json<Vec<Row>>>(query).fetch_one(&self.pool).await?.0)
     }
 
-    /// The verdicts that reports took, oldest first.
-    pub async fn verdict_changes(&self, after: i64) -> Result<Vec<(i64, String, DateTime<Utc>, Verdict)>> {
-        let rows: Vec<(i64, String, _, String)> =
-            sqlx::query_as("SELECT * FROM verdict_changes WHERE id > ? ORDER BY id")
-                .bind(after)
-                .fetch_all(&self.pool)
-                .await?;
-        rows.into_iter().map(|(id, report, at, verdict)| Ok((id, report, at, verdict.parse()?))).collect()
+    /// At most a page of the reports that have this signature.
+    pub async fn rows_with_signature(&self, signature: Option<&str>) -> Result<Vec<Row>> {
+        let query = "SELECT summary, standing, muted FROM reports WHERE standing ->> 'signature' = ? AND summary ->> 'state' != 'gone' LIMIT 50";
+        let rows: Vec<(Json<Summary>, Json<Standing>, bool)> =
+            sqlx::query_as(query).bind(signature).fetch_all(&self.pool).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(summary, standing, muted)| Row { summary: summary.0, standing: standing.0, muted })
+            .collect())
+    }
+
+    /// Oldest first.
+    pub async fn verdict_changes(&self) -> Result<Vec<VerdictChange>> {
+        let query = "SELECT json_group_array(json_object('id', id, 'report', report, 'verdict', verdict) ORDER BY id) FROM verdict_changes";
+        Ok(sqlx::query_scalar::<_, Json<_>>(query).fetch_one(&self.pool).await?.0)
     }
 }

@@ -6,7 +6,7 @@ use sqlx::types::Json;
 
 use super::Store;
 use crate::crash::{signature, sites};
-use crate::model::{Answer, Build, Finding, Outcome, Reproducer};
+use crate::model::{Answer, Build, Outcome, Reproducer};
 use crate::text::fingerprint_of;
 
 impl Store {
@@ -22,20 +22,15 @@ impl Store {
             .collect())
     }
 
-    /// A reproducer's answers on the channel of a finding, oldest build first.
-    pub async fn history(
+    /// Those of `builds` that have answered for a reproducer, with their answers.
+    pub async fn history<'a>(
         &self,
-        finding: &Finding,
+        builds: &'a [Build],
         reproducer: Option<&Reproducer>,
-    ) -> Result<Vec<(Build, Arc<Answer>)>> {
-        let Some((channel, reproducer)) = finding.channel.as_ref().zip(reproducer) else { return Ok(vec![]) };
+    ) -> Result<Vec<(&'a Build, Arc<Answer>)>> {
+        let Some(reproducer) = reproducer else { return Ok(vec![]) };
         let mut answers = self.answers(reproducer).await?;
-        Ok(self
-            .builds(channel)
-            .await?
-            .into_iter()
-            .filter_map(|build| answers.remove(&build.id).map(|answer| (build, answer)))
-            .collect())
+        Ok(builds.iter().filter_map(|build| Some((build, answers.remove(&build.id)?))).collect())
     }
 
     pub async fn save_answer(&self, reproducer: &Reproducer, build: i64, answer: &Answer) -> Result<()> {

@@ -23,6 +23,7 @@ impl Bot {
         for series in all_series.iter_mut() {
             investigator.take_newest(series).await?;
         }
+        self.rerun_on_request(&mut investigator, all_series).await?;
         let assessed_for = self.assessment_key(all_series);
         let due = store.due(&assessed_for).await?;
         let mut inquiries = vec![];

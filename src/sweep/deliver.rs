@@ -8,7 +8,7 @@ use super::{Bot, Lock, Tally};
 use crate::config::Mode;
 use crate::github::{ApiError, GitHub};
 use crate::model::{Comment, CommentState, Event, Origin, State};
-use crate::store::Dossier;
+use crate::store::{Dossier, Stage};
 
 /// So many changes from one build more likely mean that the build or the bot is broken.
 const MOST_PER_BUILD: u32 = 25;
@@ -198,6 +198,10 @@ impl Bot {
         }
         if comment.event == Event::Reply {
             return Ok(true);
+        }
+        // It may be a `mute` that has only just been seen.
+        if self.store.commands(Stage::New).await?.iter().any(|command| command.report == summary.id) {
+            return Ok(false);
         }
         let finding = dossier.finding.as_ref();
         let builds = self

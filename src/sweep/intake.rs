@@ -7,6 +7,7 @@ use tracing::warn;
 use super::{Bot, Tally};
 use crate::extract::extract;
 use crate::github::ApiError;
+use crate::health::Pulse;
 use crate::model::{Origin, Report, ReportKind, State};
 use crate::progress;
 use crate::sources::{self, Item};
@@ -24,7 +25,7 @@ impl Bot {
         let (config, store, repo) = (&self.context.config, &self.store, self.context.repo());
         self.extract_again_after_upgrade().await?;
         let accept = async |item| self.accept(item).await;
-        let mut github_answers = true;
+        let (mut github_answers, earlier_problems) = (true, tally.problems.len());
         if let Some(github) = self.context.watched() {
             github_answers = tally
                 .attempt(sources::github::poll(github, store, accept).await.context("cannot poll GitHub"))
@@ -41,6 +42,9 @@ impl Bot {
         }
         if github_answers {
             github_answers = self.complete_all(tally).await?;
+        }
+        if tally.problems.len() == earlier_problems {
+            Pulse::update(store, |pulse| pulse.last_poll = Some(chrono::Utc::now())).await?;
         }
         Ok(github_answers)
     }
@@ -191,6 +195,7 @@ impl Bot {
                 for item in items {
                     Box::pin(self.accept(item)).await?;
                 }
+                self.notice_commands(&report, old.report.remarks.is_empty() && old.finding.is_none()).await?;
                 let may_pass = report.linked.iter().any(|linked| linked.retries_left > 0);
                 self.save(Some(&old), &report, |_| if may_pass { Details::Retry } else { Details::Complete })
                     .await

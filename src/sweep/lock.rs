@@ -22,7 +22,11 @@ impl Lock {
 
     /// Held while the outbox is read and then changed, since `comments` may run beside a sweep.
     pub async fn outbox(data_dir: &Path) -> Result<Self> {
-        let file = open(data_dir, "outbox.lock")?;
+        Self::wait_for(data_dir, "outbox").await
+    }
+
+    pub async fn wait_for(data_dir: &Path, name: &str) -> Result<Self> {
+        let file = open(data_dir, &format!("{name}.lock"))?;
         Ok(tokio::task::spawn_blocking(move || file.lock().map(|()| Self(file))).await??)
     }
 }

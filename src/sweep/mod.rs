@@ -2,6 +2,7 @@
 
 mod assess;
 mod check;
+mod commands;
 mod deliver;
 mod details;
 mod intake;
@@ -12,16 +13,19 @@ pub use details::Completer;
 pub use lock::Lock;
 
 use anyhow::Result;
+use chrono::Utc;
 use tracing::info;
 
 use crate::builds::{self, Repository};
 use crate::config::{self, Channel, Config};
 use crate::github::GitHub;
+use crate::health::{Nightly, Pulse};
 use crate::investigate::{Blame, Rules, Series};
 use crate::lab::Lab;
 use crate::model::Build;
 use crate::sources::links::Fetcher;
 use crate::store::Store;
+use crate::triage;
 
 /// The outside world as the configuration describes it.
 pub struct Context {
@@ -123,31 +127,77 @@ impl Bot {
     /// A part that fails is noted and the others carry on.
     pub async fn sweep(&self) -> Result<Tally> {
         let mut tally = Tally::default();
+        Pulse::update(&self.store, |pulse| pulse.first_started = pulse.first_started.or(Some(Utc::now())))
+            .await?;
         // Builds are listed before reports are read, so that a report knows which builds came before it.
-        let mut all_series = vec![];
-        for channel in &self.context.config.channels {
-            let Some(listing) = tally.attempt(self.context.list(channel).await) else { continue };
-            let mut builds = self.store.builds(channel.name()).await?;
-            match listing.problem {
-                Some(problem) => tally
-                    .note(problem.context(format!("cannot list the builds of channel {}", channel.name()))),
-                None => builds = self.store.sync_builds(channel.name(), listing.builds).await?,
-            }
-            all_series.push(self.context.series(channel, builds));
-        }
+        let mut all_series = self.list_channels(&mut tally).await?;
         let github_answers = self.take_in(&mut tally).await?;
         // With a channel missing, reports would move to another and lose their history.
         if all_series.len() == self.context.config.channels.len() {
-            let assessed = self.assess(&mut all_series, &mut tally).await;
-            if tally.attempt(assessed).is_some() && github_answers {
-                let delivered = self.deliver(&mut tally).await;
-                tally.attempt(delivered);
-            }
+            let acted = self.act(&mut all_series, github_answers, &mut tally).await;
+            tally.attempt(acted);
         }
+        self.record_pulse(&all_series, &tally).await?;
         info!(
             "sweep done: {} reports assessed, {} answers from builds, {} verdicts changed, {} comments sent",
             tally.assessed, tally.answers, tally.changed, tally.sent
         );
         Ok(tally)
+    }
+
+    async fn list_channels(&self, tally: &mut Tally) -> Result<Vec<Series>> {
+        let mut all_series = vec![];
+        for channel in &self.context.config.channels {
+            let Some(listing) = tally.attempt(self.context.list(channel).await) else { continue };
+            let builds = match listing.problem {
+                Some(problem) => {
+                    tally.note(
+                        problem.context(format!("cannot list the builds of channel {}", channel.name())),
+                    );
+                    self.store.builds(channel.name()).await?
+                }
+                None => self.store.sync_builds(channel.name(), listing.builds).await?,
+            };
+            all_series.push(self.context.series(channel, builds));
+        }
+        Ok(all_series)
+    }
+
+    async fn act(&self, all_series: &mut [Series], github_answers: bool, tally: &mut Tally) -> Result<()> {
+        if github_answers {
+            tally.attempt(self.accept_commands().await);
+        }
+        self.assess(all_series, tally).await?;
+        self.answer_commands(all_series, tally).await?;
+        if github_answers { self.deliver(tally).await } else { Ok(()) }
+    }
+
+    async fn record_pulse(&self, all_series: &[Series], tally: &Tally) -> Result<()> {
+        let live = if tally.assessed > 0 {
+            Some(self.store.rows().await?.iter().filter(|row| triage::is_live(row)).count())
+        } else {
+            None
+        };
+        let now = Utc::now();
+        Pulse::update(&self.store, |pulse| {
+            (pulse.last_finished, pulse.problems) = (Some(now), tally.problems.clone());
+            for (channel, build) in
+                all_series.iter().filter_map(|series| Some((series.channel.name(), series.newest()?)))
+            {
+                if pulse
+                    .newest
+                    .get(channel)
+                    .is_none_or(|known| (&known.name, known.date) != (&build.name, build.date))
+                {
+                    pulse.newest.insert(
+                        channel.to_owned(),
+                        Nightly { name: build.name.clone(), date: build.date, arrived: now },
+                    );
+                }
+            }
+            let day = pulse.newest.values().map(Nightly::made).max().unwrap_or(now).date_naive();
+            pulse.census.extend(live.map(|live| (day, live as u32)));
+        })
+        .await
     }
 }

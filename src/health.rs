@@ -1,0 +1,112 @@
+//! Whether the bot itself is doing its job.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::store::Store;
+
+const KEY: &str = "pulse";
+
+/// What sweeps leave behind about themselves.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pulse {
+    pub first_started: Option<DateTime<Utc>>,
+    pub last_finished: Option<DateTime<Utc>>,
+    /// When every source last answered.
+    pub last_poll: Option<DateTime<Utc>>,
+    /// What the last sweep left undone.
+    pub problems: Vec<String>,
+    /// Each channel's newest working build.
+    pub newest: BTreeMap<String, Nightly>,
+    /// How many open issues crashed on the newest build, by that build's day.
+    pub census: BTreeMap<NaiveDate, u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Nightly {
+    pub name: String,
+    pub date: Option<NaiveDate>,
+    pub arrived: DateTime<Utc>,
+}
+
+impl Nightly {
+    pub fn made(&self) -> DateTime<Utc> {
+        self.date.map_or(self.arrived, |date| date.and_time(NaiveTime::MIN).and_utc())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Trouble {
+    /// `stuck-poller`, `stale-nightly` or `incomplete-sweep`.
+    pub kind: &'static str,
+    pub message: String,
+}
+
+impl Pulse {
+    pub async fn load(store: &Store) -> Result<Self> {
+        Ok(store.get(KEY).await?.unwrap_or_default())
+    }
+
+    pub async fn update(store: &Store, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let mut pulse = Self::load(store).await?;
+        change(&mut pulse);
+        store.set(KEY, &pulse).await
+    }
+
+    pub fn troubles(&self, config: &Config, now: DateTime<Utc>) -> Vec<Trouble> {
+        let mut troubles = vec![];
+        let since = self.last_poll.or(self.first_started);
+        let overdue = since
+            .and_then(|since| config.schedule.next_after(since))
+            .is_some_and(|due| now > due + config.health.poll_grace);
+        if overdue {
+            let since = self.last_poll.map_or("the bot was first started".to_owned(), |time| {
+                time.format("%Y-%m-%d %H:%M UTC").to_string()
+            });
+            troubles.push(Trouble {
+                kind: "stuck-poller",
+                message: format!("No poll has succeeded since {since}."),
+            });
+        }
+        for name in config.channels.iter().map(|channel| channel.name()) {
+            let message = match self.newest.get(name) {
+                Some(nightly) if now > nightly.made() + config.health.nightly_within => {
+                    format!(
+                        "Channel {name} is stale: its newest working build, {}, is {} days old.",
+                        nightly.name,
+                        (now - nightly.made()).num_days()
+                    )
+                }
+                None if self.last_finished.is_some() => format!("Channel {name} has no working build."),
+                _ => continue,
+            };
+            troubles.push(Trouble { kind: "stale-nightly", message });
+        }
+        troubles.extend(self.problems.first().map(|problem| Trouble {
+            kind: "incomplete-sweep",
+            message: format!("The last sweep was incomplete: {problem}"),
+        }));
+        troubles
+    }
+
+    /// One line for people.
+    pub fn summary(&self, troubles: &[Trouble]) -> String {
+        let newest = self
+            .newest
+            .iter()
+            .map(|(channel, nightly)| format!(" Newest {channel} build: {}.", nightly.name))
+            .collect::<String>();
+        match (troubles, self.last_finished) {
+            ([], Some(time)) => {
+                format!("The bot is healthy. Last sweep: {}.{newest}", time.format("%Y-%m-%d %H:%M UTC"))
+            }
+            ([], None) => "The first sweep has not finished yet.".into(),
+            _ => troubles.iter().map(|trouble| trouble.message.as_str()).collect::<Vec<_>>().join(" "),
+        }
+    }
+}

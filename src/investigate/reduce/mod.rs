@@ -1,0 +1,261 @@
+//! Shrinks a reproducer while its signature stays the same.
+//!
+//! It edits text and never needs the input to parse, so it also works on crashes in the parser and the verifier.
+
+mod edits;
+mod outline;
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use indicatif::ProgressBar;
+use itertools::Itertools;
+
+use self::edits::Edit;
+use self::outline::{Line, Outline};
+use super::probe::Probe;
+use super::{Case, Investigator, Rules, Series, passes};
+use crate::crash::signature;
+use crate::extract::is_bookkeeping_flag;
+use crate::lab::Lab;
+use crate::model::{Crash, Input, Outcome, Reproducer};
+use crate::sandbox::{Ending, Job};
+use crate::verdict::{self, Reading};
+
+/// The fault lies with the report, and not with the bot.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Irreducible(&'static str);
+
+pub struct Reduction {
+    pub reproducer: Reproducer,
+    pub build: String,
+    pub signature: Option<String>,
+    pub lines_before: usize,
+    pub runs: usize,
+    /// False where the time ran out first.
+    pub finished: bool,
+}
+
+impl Reduction {
+    pub fn input(&self) -> &str {
+        self.reproducer.main_input().map_or("", |main| &self.reproducer.inputs[main].text)
+    }
+}
+
+/// Works on the newest build that crashes.
+pub async fn reduce(
+    lab: &Lab,
+    rules: &Rules,
+    series: &Series,
+    case: &Case,
+    budget: Duration,
+) -> Result<Reduction> {
+    let mut crashes = case.answers.iter().rev().filter(|(build, _)| series.builds[**build].usable());
+    let crashing = crashes.find_map(|(&build, answer)| Some((build, answer, answer.outcome.crash()?)));
+    let (build, answer, crash) = crashing.ok_or(Irreducible(
+        "it crashes on no build that is at hand, so there is nothing to keep while reducing",
+    ))?;
+    let best = answer.as_run(&case.subject.reproducer).clone();
+    let main = best
+        .main_input()
+        .filter(|&main| !best.inputs[main].base64)
+        .ok_or(Irreducible("only an input in text form can be reduced"))?;
+    let lines_before = best.inputs[main].text.lines().count();
+    let mut reducer = Reducer {
+        probe: Investigator::probe(lab, rules, series, build)?,
+        crash,
+        best,
+        main,
+        deadline: Instant::now().checked_add(budget).context("the time budget is too large")?,
+        bar: crate::progress::steps("Reducing".into(), lines_before),
+        tried: HashSet::new(),
+    };
+    reducer.drop_passes().await?;
+    reducer.skip_ahead().await?;
+    reducer.shrink_input().await?;
+    reducer.drop_passes().await?;
+    let (finished, runs) = (Instant::now() < reducer.deadline, reducer.tried.len());
+    Ok(Reduction {
+        reproducer: reducer.best,
+        build: series.builds[build].name.clone(),
+        signature: signature(crash),
+        lines_before,
+        runs,
+        finished,
+    })
+}
+
+struct Reducer<'a> {
+    probe: Probe<'a>,
+    crash: &'a Crash,
+    best: Reproducer,
+    /// Which input is reduced.
+    main: usize,
+    deadline: Instant,
+    bar: ProgressBar,
+    tried: HashSet<String>,
+}
+
+impl Reducer<'_> {
+    /// Tries candidates side by side, and keeps the first that has the same crash.
+    async fn adopt_first(&mut self, candidates: Vec<Reproducer>) -> Result<Option<usize>> {
+        let fresh = candidates
+            .iter()
+            .enumerate()
+            .filter(|(_, candidate)| **candidate != self.best && self.tried.insert(candidate.fingerprint()))
+            .collect_vec();
+        let (probe, crash) = (self.probe, self.crash);
+        let keeps_crash = async |(index, candidate): (usize, &Reproducer)| {
+            let mut reading = verdict::read(&probe.run(Job::new(candidate.clone())).await?);
+            // A lost backtrace is worth the second look that `Probe::read` takes.
+            if matches!(&reading, Reading::Settled(Outcome::Crash { crash: seen, .. }) if signature(seen).is_none())
+            {
+                reading = probe.read(candidate).await?.0;
+            }
+            let same = matches!(&reading, Reading::Settled(Outcome::Crash { crash: seen, .. }) if signature(seen) == signature(crash) && (signature(seen).is_some() || seen.text == crash.text));
+            anyhow::Ok(same.then_some(index))
+        };
+        let Ok(results) =
+            tokio::time::timeout_at(self.deadline.into(), try_join_all(fresh.into_iter().map(keeps_crash)))
+                .await
+        else {
+            return Ok(None);
+        };
+        let first = results?.into_iter().flatten().next();
+        if let Some(index) = first {
+            self.best.clone_from(&candidates[index]);
+            self.bar.set_position(
+                self.bar
+                    .length()
+                    .unwrap_or(0)
+                    .saturating_sub(self.best.inputs[self.main].text.lines().count() as u64),
+            );
+        }
+        Ok(first)
+    }
+
+    fn with_input(&self, text: String) -> Reproducer {
+        let mut candidate = self.best.clone();
+        candidate.inputs[self.main].text = text;
+        candidate
+    }
+
+    /// The reproducer with only those passes of a step that `keep` accepts by position, and how many there were.
+    fn with_passes(&self, step: usize, keep: impl Fn(usize) -> bool) -> (Reproducer, usize) {
+        let (mut candidate, mut count) = (self.best.clone(), 0);
+        passes::edit_step(&mut candidate.steps[step], &mut |_| {
+            count += 1;
+            (!keep(count - 1)).then(String::new)
+        });
+        (candidate, count)
+    }
+
+    async fn drop_passes(&mut self) -> Result<()> {
+        for step in
+            (0..self.best.steps.len()).rev().filter(|&step| self.best.steps[step].is_opt()).collect_vec()
+        {
+            for pass in (0..self.with_passes(step, |_| true).1).rev() {
+                self.adopt_first(vec![self.with_passes(step, |other| other != pass).0]).await?;
+            }
+            for flag in self.best.steps[step].flags.clone().iter().filter(|flag| is_bookkeeping_flag(flag)) {
+                let mut candidate = self.best.clone();
+                candidate.steps[step].remove_flag(crate::model::Step::flag_name(flag));
+                self.adopt_first(vec![candidate]).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces the input with what the first tool or pass makes of it, for as long as the crash stays.
+    async fn skip_ahead(&mut self) -> Result<()> {
+        while self.best.steps[0].is_opt() {
+            let (mut first, passes) = self.with_passes(0, |pass| pass == 0);
+            let mut rest = self.with_passes(0, |pass| pass > 0).0;
+            if self.best.steps.len() > 1 && self.best.steps[1].files.is_empty() {
+                (first, rest) = (self.best.clone(), self.best.clone());
+                let files = rest.steps.remove(0).files;
+                rest.steps[0].files = files;
+            } else if passes < 2 {
+                break;
+            }
+            first.steps.truncate(1);
+            let Some(printed) = self.print(first).await? else { break };
+            rest.inputs[self.main] = Input::new(&rest.inputs[self.main].name, printed);
+            if self.adopt_first(vec![rest]).await?.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn print(&self, printer: Reproducer) -> Result<Option<String>> {
+        let printed = tokio::time::timeout_at(
+            self.deadline.into(),
+            self.probe.run(Job { keep_stdout: true, ..Job::new(printer) }),
+        )
+        .await;
+        Ok(printed
+            .ok()
+            .transpose()?
+            .filter(|printed| printed.ending == Ending::Exit(0))
+            .map(|printed| printed.stdout))
+    }
+
+    /// The input's lines, with the result types that the tool gives for them where it can load the input.
+    async fn typed_lines(&self) -> Result<Vec<Line>> {
+        let generic = match verdict::load_only(&self.best, 0, self.probe.abilities) {
+            Some(mut printer) => {
+                printer.steps[0].flags.extend(
+                    ["--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope"]
+                        .map(str::to_owned),
+                );
+                self.print(printer).await?
+            }
+            None => None,
+        };
+        Ok(outline::lines(&self.best.inputs[self.main].text, &generic.unwrap_or_default()))
+    }
+
+    async fn shrink_input(&mut self) -> Result<()> {
+        let mut lines = self.typed_lines().await?;
+        // An edit that failed may work once others have been made, so rounds go on until one changes nothing.
+        loop {
+            let (before, mut failed) = (self.best.clone(), vec![]);
+            while let Some(smaller) = self.shrink_once(&lines, &mut failed).await? {
+                lines = smaller;
+            }
+            if self.best == before {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn shrink_once(&mut self, lines: &[Line], failed: &mut Vec<Edit>) -> Result<Option<Vec<Line>>> {
+        let outline = Outline::new(lines);
+        failed.retain_mut(|edit| edit.narrow_to(&outline));
+        let mut edits = edits::all(&outline);
+        while Instant::now() < self.deadline {
+            let promising = edits.by_ref().filter(|edit| !failed.iter().any(|known| edit.includes(known)));
+            let batch = promising
+                .filter_map(|edit| Some((edit.apply(&outline)?, edit)))
+                .take(self.probe.lab.width())
+                .collect_vec();
+            if batch.is_empty() {
+                break;
+            }
+            let adopted = self
+                .adopt_first(batch.iter().map(|(lines, _)| self.with_input(outline::text(lines))).collect())
+                .await?;
+            for (index, (lines, edit)) in batch.into_iter().enumerate() {
+                if Some(index) == adopted {
+                    return Ok(Some(lines));
+                }
+                failed.push(edit);
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,66 @@
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+
+use super::Store;
+use crate::model::Command;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
+#[sqlx(rename_all = "lowercase")]
+pub enum Stage {
+    New,
+    Accepted,
+    Answered,
+    Ignored,
+}
+
+impl Store {
+    /// A comment counts once, however often it is seen or edited.
+    pub async fn add_command(&self, command: &Command) -> Result<()> {
+        sqlx::query("INSERT OR IGNORE INTO commands VALUES (?, ?, ?, ?, ?, ?, 'new')")
+            .bind(command.remark as i64)
+            .bind(&command.report)
+            .bind(&command.author)
+            .bind(command.verb.to_string())
+            .bind(command.seen_at)
+            .bind(command.historical)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    /// Oldest first.
+    pub async fn commands(&self, stage: Stage) -> Result<Vec<Command>> {
+        let query = "SELECT remark, report, author, verb, seen_at, historical FROM commands WHERE stage = ? ORDER BY remark";
+        let rows: Vec<(u64, String, String, String, DateTime<Utc>, bool)> =
+            sqlx::query_as(query).bind(stage).fetch_all(&self.pool).await?;
+        rows.into_iter()
+            .map(|(remark, report, author, verb, seen_at, historical)| {
+                Ok(Command { remark, report, author, verb: verb.parse()?, seen_at, historical })
+            })
+            .collect()
+    }
+
+    pub async fn advance_command(&self, command: &Command, stage: Stage) -> Result<()> {
+        sqlx::query("UPDATE commands SET stage = ? WHERE remark = ?")
+            .bind(stage)
+            .bind(command.remark as i64)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    pub async fn commands_allowed_since(&self, author: &str, since: DateTime<Utc>) -> Result<u32> {
+        let query = "SELECT count(*) FROM commands WHERE author = ? AND seen_at > ? AND stage IN ('accepted', 'answered') AND NOT historical";
+        Ok(sqlx::query_scalar(query).bind(author).bind(since).fetch_one(&self.pool).await?)
+    }
+
+    /// Makes it due, so that its outbox follows.
+    pub async fn set_muted(&self, report: &str, muted: bool) -> Result<()> {
+        sqlx::query("UPDATE reports SET muted = ?, assessed_for = '' WHERE id = ?")
+            .bind(muted)
+            .bind(report)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+}
