@@ -104,7 +104,9 @@ impl Queue {
             Self::ClosedButCrashing => "Closed as completed, yet the newest build fails.",
             Self::Duplicates => "Open crashes that share a signature.",
             Self::Outdated => "The reproducer no longer loads, which can hide a live bug.",
-            Self::WaitingDrafts => "Read them with `mlir-recheck comments --full`, then send or drop them.",
+            Self::WaitingDrafts => {
+                "Comments that wait for a person to send or drop them, with the comments command."
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The builds that the bot has fetched or compiled, under a cap on their size.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -25,7 +25,8 @@ pub struct Archive {
     root: PathBuf,
     max_size: ByteSize,
     witnesses: Mutex<HashSet<PathBuf>>,
-    in_use: Mutex<HashSet<PathBuf>>,
+    /// The digest of each.
+    in_use: Mutex<HashMap<PathBuf, String>>,
 }
 
 /// Kept in each build's folder, so that the archive needs no database.
@@ -76,8 +77,19 @@ impl Archive {
         self.in_use.lock().expect("no holder panics").clear();
     }
 
-    pub fn mark_in_use(&self, path: &Path) {
-        self.in_use.lock().expect("no holder panics").insert(path.to_owned());
+    /// Marks a build as in use, and says whether it is there and is the very build that is meant.
+    pub fn claim(&self, channel: &Channel, build: &Build) -> bool {
+        let (path, mut in_use) = (self.path(channel, build), self.in_use.lock().expect("no holder panics"));
+        // A folder's name does not hold its digest, as the archive's own names do.
+        let is_meant = || {
+            !matches!(channel, Channel::Folder(_))
+                || folder::read(&path).is_ok_and(|found| found.digest == build.digest)
+        };
+        let present = self.has(channel, build) && (in_use.get(&path) == Some(&build.digest) || is_meant());
+        if present {
+            in_use.insert(path, build.digest.clone());
+        }
+        present
     }
 
     /// Brings a build to [`Self::path`] unless it is faulty. After an error, trying again may help.
@@ -175,7 +187,7 @@ impl Archive {
             size: record.size,
             age: record.build.date.map_or(0, |date| (Utc::now().date_naive() - date).num_days()),
             witness: witnesses.contains(path),
-            in_use: in_use.contains(path),
+            in_use: in_use.contains_key(path),
         });
         for index in thin(&kept.collect::<Vec<_>>(), self.max_size.0.saturating_sub(needed)) {
             let (path, record) = &all[index];

@@ -16,6 +16,7 @@ const REPORT_HELP: &str = "An issue or pull request number, its URL, or a file: 
     after_help = "\
 Getting started:
   mlir-recheck check bug.md --builds ~/llvm/build   One report on your own build; needs no configuration
+  mlir-recheck init                                 Write a configuration that watches LLVM
   mlir-recheck doctor                               Is everything set up?
   mlir-recheck sweep                                Read the reports and rerun them; only drafts by default
   mlir-recheck list --verdict fixed                 What can be closed
@@ -100,6 +101,17 @@ pub enum Command {
     },
     /// Check the configuration, token, sandbox, builds and mail, and say how to mend each
     Doctor,
+    /// Write a commented configuration that watches LLVM in draft mode
+    Init,
+    /// Run jobs from the NATS queue of [workers], until stopped
+    ///
+    /// Give it the bot's configuration. It needs neither the GitHub token nor the database.
+    Worker,
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  mlir-recheck completions bash > ~/.local/share/bash-completion/completions/mlir-recheck"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(clap::Args)]

@@ -34,7 +34,7 @@ pub async fn doctor(setup: &Setup, output: Output) -> Result<()> {
             let config = &context.config;
             note("config", config.require_channel().map(|()| setup.path().display().to_string()));
             note("data", data(config).await);
-            note("sandbox", sandbox(&context.lab).await);
+            note(if config.workers.is_some() { "workers" } else { "sandbox" }, sandbox(&context.lab).await);
             if let Some(github) = context.watched() {
                 note("github", account(github, config.comments.mode).await);
             }

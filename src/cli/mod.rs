@@ -6,6 +6,7 @@ mod comments;
 mod dashboard;
 mod digest;
 mod doctor;
+mod init;
 mod list;
 mod output;
 mod report;
@@ -17,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 
 use self::args::{Args, Command};
@@ -68,6 +69,14 @@ async fn dispatch(args: Args) -> Result<()> {
         Command::Reduce { target, budget } => check::reduce(&setup, &target, budget, output).await,
         Command::Digest { send, html } => digest::digest(&setup, send, html.as_deref(), output).await,
         Command::Dashboard { export } => dashboard::dashboard(&setup, export.as_deref(), output).await,
+        Command::Init => init::init(&setup, output),
+        Command::Worker => run::until_stopped(crate::lab::work(&setup.config()?)).await.map(drop),
+        Command::Completions { shell } => {
+            let mut script = vec![];
+            clap_complete::generate(shell, &mut Args::command(), "mlir-recheck", &mut script);
+            let script = crate::text::decode(&script);
+            output.print(|| &script, || script.clone())
+        }
         Command::Doctor => doctor::doctor(&setup, output).await,
     }
 }

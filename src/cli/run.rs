@@ -82,7 +82,10 @@ pub async fn run(setup: &Setup) -> Result<()> {
     };
     let mailing = Mailing { config, store };
     let all = async {
-        lab.check().await?;
+        // Workers may well come up after the bot does.
+        if config.workers.is_none() {
+            lab.check().await?;
+        }
         tokio::select! {
             biased;
             stopped = pages => stopped,

@@ -37,6 +37,7 @@ pub struct Config {
     pub digest: Option<Digest>,
     pub dashboard: Option<Dashboard>,
     pub health: Health,
+    pub workers: Option<Workers>,
 }
 
 impl Default for Config {
@@ -56,6 +57,7 @@ impl Default for Config {
             digest: None,
             dashboard: None,
             health: Health::default(),
+            workers: None,
         }
     }
 }
@@ -101,6 +103,7 @@ impl Config {
             .chain(channels)
             .chain(github)
             .chain(reports)
+            .chain(self.workers.iter_mut().flat_map(Workers::paths))
             .chain(self.digest.iter_mut().flat_map(|digest| &mut digest.password_file))
     }
 
@@ -119,6 +122,16 @@ impl Config {
             self.github.is_some() || self.comments.mode == Mode::Draft,
             "comments.mode is \"auto\", but there is no [github] section to send comments to"
         );
+        if let Some(workers) = &self.workers {
+            ensure!(
+                workers.url.username().is_empty(),
+                "workers.url holds credentials, which would end up in logs; use workers.user and NATS_PASSWORD"
+            );
+            ensure!(
+                regex!(r"^[\w-]+$").is_match(&workers.queue),
+                "workers.queue may hold only letters, digits, `_` and `-`"
+            );
+        }
         if let Some(digest) = &self.digest {
             ensure!(digest.from.is_some() && !digest.to.is_empty(), "[digest] needs `from` and `to`");
         }

@@ -31,6 +31,10 @@ pub struct Github {
     pub max_wait: Duration,
     /// Read in place of `GITHUB_TOKEN`.
     pub token_file: Option<PathBuf>,
+    /// Sign in as this GitHub App, in place of a token.
+    pub app_id: Option<u64>,
+    /// Read in place of `GITHUB_APP_PRIVATE_KEY`.
+    pub private_key_file: Option<PathBuf>,
 }
 
 impl Default for Github {
@@ -42,13 +46,15 @@ impl Default for Github {
             closed_within: 90 * DAY,
             max_wait: Duration::from_mins(65),
             token_file: None,
+            app_id: None,
+            private_key_file: None,
         }
     }
 }
 
 impl Github {
     pub(super) fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        self.token_file.iter_mut()
+        self.token_file.iter_mut().chain(&mut self.private_key_file)
     }
 
     pub fn watches(&self, label: &str) -> bool {
@@ -240,4 +246,73 @@ impl Default for Health {
     fn default() -> Self {
         Self { poll_grace: Duration::from_hours(3), nightly_within: 7 * DAY }
     }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Workers {
+    pub url: Url,
+    /// Names the streams and subjects, so that several bots can share a server.
+    pub queue: String,
+    /// How many jobs the bot has out at once.
+    pub jobs: NonZeroU16,
+    /// How long the bot waits for one job, downloads included.
+    #[serde(with = "humantime_serde")]
+    pub timeout: Duration,
+    /// How long a worker may stay silent before its job goes to another.
+    #[serde(with = "humantime_serde")]
+    pub redeliver_after: Duration,
+    /// By default, required unless the server is on this machine.
+    pub tls: Option<bool>,
+    pub ca_file: Option<PathBuf>,
+    pub certificate_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    /// A NATS `.creds` file.
+    pub credentials_file: Option<PathBuf>,
+    pub user: Option<String>,
+    /// Read in place of `NATS_PASSWORD`.
+    pub password_file: Option<PathBuf>,
+}
+
+impl Default for Workers {
+    fn default() -> Self {
+        Self {
+            url: built_in_url("nats://localhost:4222"),
+            queue: "mlir-recheck".into(),
+            jobs: NonZeroU16::new(32).expect("32 is not zero"),
+            timeout: Duration::from_mins(30),
+            redeliver_after: Duration::from_secs(15),
+            tls: None,
+            ca_file: None,
+            certificate_file: None,
+            key_file: None,
+            credentials_file: None,
+            user: None,
+            password_file: None,
+        }
+    }
+}
+
+impl Workers {
+    pub(super) fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        [
+            &mut self.ca_file,
+            &mut self.certificate_file,
+            &mut self.key_file,
+            &mut self.credentials_file,
+            &mut self.password_file,
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    pub fn requires_tls(&self) -> bool {
+        self.tls.unwrap_or(self.url.scheme() == "tls" || self.ca_file.is_some() || !is_local(&self.url))
+    }
+}
+
+/// Whether a URL names this machine.
+pub fn is_local(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
 }

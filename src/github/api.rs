@@ -89,6 +89,12 @@ impl GitHub {
 
     /// The account that the bot comments as.
     pub async fn own_login(&self) -> Result<String> {
+        if self.config.app_id.is_some() {
+            return Ok(format!(
+                "{}[bot]",
+                self.get::<Value>("/app").await?.content["slug"].as_str().unwrap_or_default()
+            ));
+        }
         match self.get::<wire::User>("/user").await {
             Ok(user) => Ok(user.content.login),
             // Only a workflow's token is a token without a user.

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use chrono::{DateTime, Utc};
 use http::{HeaderMap, Method, StatusCode, header};
 use http_body_util::BodyExt;
@@ -25,7 +25,7 @@ const WRITE_SPACING: Duration = Duration::from_secs(1);
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
     #[error(
-        "GitHub refuses the credentials (401). They are wrong, expired or revoked: put a valid token into GITHUB_TOKEN"
+        "GitHub refuses the credentials (401). They are wrong, expired or revoked: put a valid token into GITHUB_TOKEN or, for an app, check its id, its key and that it is installed on the repository"
     )]
     Unauthorized,
     #[error(
@@ -58,7 +58,10 @@ pub struct Page<T> {
 
 pub struct GitHub {
     pub config: config::Github,
+    /// Signed in with the token, or as the app itself.
     crab: Octocrab,
+    /// The app on the watched repository. octocrab renews its token.
+    installation: tokio::sync::OnceCell<Octocrab>,
     authenticated: bool,
     blocked_until: Mutex<Option<DateTime<Utc>>>,
     last_write: tokio::sync::Mutex<Option<tokio::time::Instant>>,
@@ -70,8 +73,14 @@ impl GitHub {
         let mut builder =
             Octocrab::builder().base_uri(config.api_url.as_str())?.add_retry_config(RetryConfig::None);
         let token = config::secret("GITHUB_TOKEN", config.token_file.as_deref())?;
-        let authenticated = token.is_some();
-        if let Some(token) = token {
+        let authenticated = token.is_some() || config.app_id.is_some();
+        if let Some(app) = config.app_id {
+            let key = config::secret("GITHUB_APP_PRIVATE_KEY", config.private_key_file.as_deref())?;
+            let key = key.context("github.app_id is set; put the app's private key into GITHUB_APP_PRIVATE_KEY or github.private_key_file")?;
+            builder = builder
+                .app_from_rsa_pem(app.into(), key.expose_secret())
+                .map_err(|_| anyhow!("the GitHub App's private key is not an RSA key in PEM form"))?;
+        } else if let Some(token) = token {
             ensure!(
                 token.expose_secret().bytes().all(|byte| byte.is_ascii_graphic()),
                 "the GitHub token holds spaces or other characters that no token has; copy it again"
@@ -84,6 +93,7 @@ impl GitHub {
         Ok(Self {
             config: config.clone(),
             crab,
+            installation: Default::default(),
             authenticated,
             blocked_until: Mutex::default(),
             last_write: Default::default(),
@@ -164,9 +174,8 @@ impl GitHub {
             self.wait_for_rate_limit().await?;
             let (status, headers, bytes) = match self.exchange(method.clone(), path, etag, body).await {
                 Ok(reply) => reply,
-                Err(octocrab::Error::GitHub { source, .. })
-                    if source.status_code == StatusCode::UNAUTHORIZED =>
-                {
+                // Only signing in as an app fails in this way.
+                Err(octocrab::Error::GitHub { source, .. }) if source.status_code.is_client_error() => {
                     return Err(ApiError::Unauthorized);
                 }
                 Err(error) => return Err(failed(cause(&error))),
@@ -223,8 +232,18 @@ impl GitHub {
         if let Some(etag) = etag {
             request = request.header(header::IF_NONE_MATCH, etag);
         }
-        let (head, body) = self.crab.execute(self.crab.build_request(request, body)?).await?.into_parts();
+        let crab = if self.config.app_id.is_some() && path != "/app" {
+            self.installation.get_or_try_init(|| self.install()).await?
+        } else {
+            &self.crab
+        };
+        let (head, body) = crab.execute(crab.build_request(request, body)?).await?.into_parts();
         Ok((head.status, head.headers, body.collect().await?.to_bytes().into()))
+    }
+
+    async fn install(&self) -> octocrab::Result<Octocrab> {
+        let installation: Value = self.crab.get(self.repo_path("/installation"), None::<&()>).await?;
+        self.crab.installation(installation["id"].as_u64().unwrap_or_default().into())
     }
 
     async fn wait_for_rate_limit(&self) -> Result<(), ApiError> {

@@ -47,6 +47,9 @@ pub fn edit_step(step: &mut Step, edit: &mut impl FnMut(&str) -> Option<String>)
             passes.iter().filter(|pass| !pass.is_empty()).join(",")
         ));
     }
+    if flags != step.flags {
+        flags.retain(|flag| !regex!(r"^--?(p|pass-pipeline)=[\w.]+\(\s*\)$").is_match(flag));
+    }
     step.flags = flags;
 }
 

@@ -294,7 +294,7 @@ impl Probe<'_> {
             }
             step.flags.iter_mut().for_each(|flag| *flag = in_this_build(flag));
         }
-        self.lab.run(self.channel, self.build, &job).await
+        self.lab.run(self.channel, self.build, job).await
     }
 }
 

@@ -51,8 +51,7 @@ fn server(settings: &config::Digest) -> String {
 fn transport(settings: &config::Digest) -> Result<AsyncSmtpTransport<Tokio1Executor>> {
     let url = &settings.smtp_url;
     let host = url.host_str().context("digest.smtp_url names no host")?.trim_matches(['[', ']']);
-    let is_local =
-        host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
+    let is_local = config::is_local(url);
     let parameters = || TlsParameters::new(host.to_owned());
     let wanted = url.query_pairs().find(|(key, _)| key == "tls").map(|(_, value)| value.to_lowercase());
     let (tls, port) = match (url.scheme(), wanted.as_deref()) {

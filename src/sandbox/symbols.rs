@@ -23,17 +23,19 @@ impl Symbols {
     pub fn name_frames(&self, stderr: &str, view: &View) -> String {
         let mut tables = HashMap::new();
         let mut named = String::with_capacity(stderr.len());
-        let mut interrupted = false;
+        let mut library_frames = 0;
         for line in stderr.lines() {
             let frame = split_frame(line);
             let name = frame.and_then(|(_, module, offset)| {
-                // Other addresses are return addresses, which may already lie in the next function.
-                let address = if interrupted { offset } else { offset.saturating_sub(1) };
+                // One frame of the C library is the signal handler's, and after it comes the very instruction that
+                // faulted. All others are return addresses, which may already lie in the next function.
+                let address = if library_frames == 1 { offset } else { offset.saturating_sub(1) };
                 let table = tables.entry(module).or_insert_with(|| self.table(module, view)).as_ref()?;
                 table.get()?.as_ref()?.name(address)
             });
-            interrupted = frame
+            let in_library = frame
                 .is_some_and(|(_, module, _)| module.contains("/libc.") || module.contains("/libpthread"));
+            library_frames = if in_library { library_frames + 1 } else { 0 };
             match frame.zip(name) {
                 Some(((start, ..), name)) => named.extend([start, " ", &name, &line[start.len()..]]),
                 None => named.push_str(line),

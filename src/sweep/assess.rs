@@ -113,7 +113,7 @@ impl Bot {
     }
 
     async fn keep_witnesses(&self, all_series: &[Series]) -> Result<()> {
-        let (witnesses, archive) = (self.store.witnesses().await?, &self.context.lab.archive);
+        let (witnesses, archive) = (self.store.witnesses().await?, self.context.lab.archive());
         let builds = all_series
             .iter()
             .flat_map(|series| series.builds.iter().map(move |build| (&series.channel, build)));

@@ -64,7 +64,7 @@ impl Context {
     }
 
     pub async fn list(&self, channel: &Channel) -> Result<builds::Listing> {
-        builds::list(channel, &self.github, &self.lab.archive).await
+        builds::list(channel, &self.github, self.lab.archive()).await
     }
 
     pub fn series(&self, channel: &Channel, builds: Vec<Build>) -> Series {
@@ -77,7 +77,7 @@ impl Context {
 
     fn blame<'a>(&'a self, series: &'a Series, store: Option<&'a Store>) -> Blame<'a> {
         Blame {
-            repository: Repository::of(&series.channel, &self.lab.archive, self.watched()),
+            repository: Repository::of(&series.channel, self.lab.archive(), self.watched()),
             store,
             repo: self
                 .config

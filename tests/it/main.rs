@@ -2,11 +2,18 @@
 
 mod channels;
 mod cli;
+mod commands;
+mod dashboard;
+mod digest;
 mod end_to_end;
 mod extraction;
+mod faults;
+mod reduction;
 mod rules;
 mod sandbox;
 mod sources;
 mod speaking;
 mod support;
+mod upgrade;
 mod verdicts;
+mod workers;

@@ -64,8 +64,10 @@ fn a_rewrite_that_removes_the_trigger_proves_no_fix() {
 #[test]
 fn the_generic_form_mends_what_no_rule_knows() {
     let bot = Bot::offline("");
-    let stale =
-        "func.func @old(%c: i1) {\n  omp.parallel if(%c : i1) {\n    omp.terminator\n  }\n  return\n}\n";
+    let branch = "{ tosa.yield %c : tensor<i1> }";
+    let stale = format!(
+        "func.func @old(%c: tensor<i1>) {{\n  %0 = tosa.cond_if %c -> (tensor<i1>) {branch} else {branch}\n  return\n}}\n"
+    );
     bot.write("bug.md", body(LIVE).replace(&case(LIVE).input, &format!("{stale}{}", case(LIVE).input)));
     bot.add_build(1, "0.11.0");
     bot.add_build(2, "0.15.0");

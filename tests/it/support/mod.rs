@@ -6,3 +6,4 @@ pub mod cases;
 pub mod github;
 mod openapi;
 mod routes;
+pub mod servers;

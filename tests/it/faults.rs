@@ -1,0 +1,292 @@
+//! What goes wrong in a year: each fault gets recovery or a clear error, and the next pass carries on.
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use chrono::{TimeDelta, Utc};
+
+use crate::speaking::{one_issue, witnessed};
+use crate::support::bot::{AUTO, BINARY, Bot, FOLDER_CHANNEL, RELEASE_CHANNEL, eventually};
+use crate::support::builds;
+use crate::support::cases::{ALSO_FIXED, FIXED, LIVE, body, case};
+use crate::support::github::{Fault, GitHub, REPORTER, TOKEN};
+use crate::support::servers::openssl;
+
+/// Three nights of importing, downloading, running and sending. Returns the end state.
+fn three_nights(mut sweep: impl FnMut(&Bot, usize)) -> [String; 3] {
+    let github = GitHub::start();
+    github.world().page_size = 2;
+    for (number, name) in (1..).zip([FIXED, ALSO_FIXED, LIVE, LIVE, LIVE]) {
+        github.open(number, &case(name).variant(number as usize).body());
+        github.comment(number, "someone", "Same here.");
+    }
+    let bot = Bot::watching(&github, &[AUTO, RELEASE_CHANNEL]);
+    for (night, version) in ["0.11.0", "0.12.0", "0.11.0"].into_iter().enumerate() {
+        github.publish(night as u32 + 1, version);
+        github.comment(3, REPORTER, "@recheck-bot bisect");
+        sweep(&bot, night);
+    }
+    assert!(!bot.path("data/builds/.staging").exists());
+    [bot.verdicts(), bot.outbox(), github.posted()]
+}
+
+/// `KILLS=100` runs the whole campaign.
+#[test]
+fn being_killed_at_any_moment_changes_nothing() {
+    let wanted: u32 = std::env::var("KILLS").map_or(6, |kills| kills.parse().unwrap());
+    let mut lengths = vec![];
+    let undisturbed = three_nights(|bot, _| {
+        let start = Instant::now();
+        bot.sweep();
+        lengths.push(start.elapsed());
+    });
+    assert!(
+        undisturbed[2].starts_with("1 fixed-1, 1 regressed-1, 2 fixed-1, 2 regressed-1, 3 reply"),
+        "{undisturbed:?}"
+    );
+    let (mut kills, mut random) = (0, fastrand::Rng::with_seed(1));
+    while kills < wanted {
+        let disturbed = three_nights(|bot, night| {
+            // Each attempt gets further than the last, so the later ones are killed sooner.
+            for share in [1.0, 0.5, 0.25, 0.1] {
+                let mut running = bot.start("sweep", &["sweep"]);
+                std::thread::sleep(lengths[night].mul_f64(share * random.f64()));
+                kills += u32::from(running.child.try_wait().unwrap().is_none());
+            }
+            bot.sweep();
+        });
+        assert_eq!(disturbed, undisturbed, "after {kills} kills");
+    }
+}
+
+#[test]
+fn being_killed_between_posting_and_hearing_back_doubles_nothing() {
+    let github = one_issue(FIXED);
+    let bot = witnessed(&github, "");
+    bot.add_build(2, "0.12.0");
+    github.fail("POST", Fault::Stall);
+    let running = bot.start("sweep", &["sweep"]);
+    eventually("GitHub has the comment", || !github.posted().is_empty());
+    drop(running);
+    bot.sweep();
+    assert_eq!((github.posted().as_str(), bot.outbox().as_str()), ("1 fixed-1", "1 fixed sent"));
+}
+
+#[test]
+fn passing_errors_are_retried_but_a_post_never_blindly() {
+    let github = one_issue(FIXED);
+    for fault in [Fault::Status(502), Fault::RetryAfter(429, 1), Fault::RetryAfter(403, 1), Fault::DropReply]
+    {
+        github.fail("/labels", fault);
+    }
+    let bot = witnessed(&github, "");
+    assert_eq!(bot.verdicts(), "1 crashes");
+
+    bot.add_build(2, "0.12.0");
+    github.fail("POST", Fault::Status(503));
+    assert!(bot.fail(&["sweep"]).contains("the next sweep finds out"));
+    assert_eq!(github.take_requests().iter().filter(|request| request.line.starts_with("POST")).count(), 1);
+    github.fail("POST", Fault::RetryAfter(403, 1));
+    bot.sweep();
+    assert_eq!(github.posted(), "1 fixed-1");
+}
+
+#[test]
+fn a_stalled_github_is_given_up_on_and_asked_again() {
+    let github = one_issue(LIVE);
+    github.fail("/labels", Fault::Stall);
+    assert_eq!(witnessed(&github, "").verdicts(), "1 crashes");
+}
+
+#[test]
+fn a_limit_that_does_not_say_how_long_it_lasts_is_left_alone() {
+    for fault in [Fault::LimitWithoutHeaders, Fault::Status(429)] {
+        let github = one_issue(LIVE);
+        let bot = Bot::watching(&github, &["max_wait = '30s'", FOLDER_CHANNEL]);
+        bot.add_build(1, "0.11.0");
+        github.fail("GET", fault);
+        assert!(bot.fail(&["sweep"]).contains("rate limit lasts until"));
+        assert_eq!(github.take_requests().len(), 1);
+        bot.sweep();
+        assert_eq!(bot.verdicts(), "1 crashes");
+    }
+}
+
+#[test]
+fn an_import_that_runs_out_of_rate_limit_carries_on_where_it_stopped() {
+    let github = GitHub::start();
+    github.world().page_size = 2;
+    (1..=20).for_each(|number| github.open(number, "A question."));
+    github.open(21, "Closed long ago.");
+    github.edit(21, |issue| issue.closed = Some("completed"));
+    github
+        .world()
+        .issues
+        .values_mut()
+        .for_each(|issue| issue.updated_at -= TimeDelta::days(if issue.closed.is_some() { 100 } else { 1 }));
+    github.world().budget = Some((8, Utc::now() + TimeDelta::hours(2)));
+    let bot = Bot::watching(&github, &[FOLDER_CHANNEL]);
+    bot.add_build(1, "0.11.0");
+    assert!(bot.fail(&["sweep"]).contains("rate limit"));
+    assert_eq!(bot.verdicts().split(", ").count(), 10);
+
+    // This time the reset is near, so it waits.
+    github.world().budget = Some((2, Utc::now() + TimeDelta::seconds(2)));
+    bot.sweep();
+    assert_eq!(bot.verdicts().split(", ").count(), 20);
+    let requests = github.take_requests();
+    assert_eq!(requests.iter().filter(|request| request.line.contains("state=open")).count(), 10);
+    assert!(requests.iter().all(|request| request.status != 403), "it never asks with nothing left");
+}
+
+#[test]
+fn an_expired_token_stops_comments_but_not_reruns() {
+    let github = one_issue(FIXED);
+    let bot = witnessed(&github, "");
+    github.world().token = "renewed".into();
+    bot.add_build(2, "0.12.0");
+    assert!(bot.fail(&["sweep"]).contains("wrong, expired or revoked"));
+    assert_eq!((bot.verdicts().as_str(), github.posted().as_str()), ("1 fixed", ""));
+    bot.write("token", "\u{feff}renewed\r\n");
+    bot.configure(&github, &["token_file = 'token'", AUTO, FOLDER_CHANNEL]);
+    bot.sweep();
+    assert_eq!(github.posted(), "1 fixed-1");
+}
+
+#[test]
+fn an_app_signs_in_and_renews_its_token() {
+    let github = one_issue(FIXED);
+    let bot = Bot::new(&format!(
+        "schedule = '* * * * * *'\n[github]\napi_url = '{}'\napp_id = 12\nprivate_key_file = 'app.pem'\n{AUTO}{FOLDER_CHANNEL}",
+        github.url
+    ));
+    bot.write("app.pem", "not a key");
+    assert!(bot.fail(&["sweep"]).contains("not an RSA key"));
+    openssl(&bot, "genrsa -traditional -out app.pem 2048");
+    bot.add_build(1, "0.11.0");
+    let running = bot.start("run", &["run"]);
+    eventually("the first sweep is done", || running.log().contains("#1 crashes"));
+    github.world().token = "ghs_expired".into();
+    github.fail("POST /repos", Fault::DropReply);
+    bot.add_build(2, "0.12.0");
+    eventually("the comment is known to be sent", || bot.outbox() == "1 fixed sent");
+    let [comment] = github.world().comments.clone().try_into().unwrap();
+    assert!(
+        comment.author.as_deref() == Some("recheck-bot[bot]") && comment.body.contains("`@recheck-bot mute`"),
+        "{comment:?}"
+    );
+    assert!(
+        github.take_requests().iter().all(|request| !request
+            .authorization
+            .clone()
+            .unwrap_or_default()
+            .contains(TOKEN))
+    );
+}
+
+#[test]
+fn issues_that_change_or_vanish_between_polls_stop_nothing() {
+    let github = GitHub::start();
+    (1..=7).for_each(|number| github.open(number, &body(FIXED)));
+    github.edit(1, |issue| issue.author = None);
+    github.world().add_comment(1, None, "From a deleted account.");
+    github.edit(2, |issue| issue.body = None);
+    github.edit(7, |issue| issue.labels.clear());
+    let bot = witnessed(&github, "");
+    github.edit(3, |issue| issue.gone = Some(301));
+    github.edit(4, |issue| issue.gone = Some(410));
+    github.edit(5, |issue| issue.body = Some(body(LIVE)));
+    github.edit(7, |issue| issue.labels = vec!["MLIR:core".into()]);
+    // Locking does not move an issue up the list of changes.
+    github.world().issues.get_mut(&6).unwrap().locked = true;
+    github.world().issues.get_mut(&6).unwrap().updated_at -= TimeDelta::hours(1);
+    bot.add_build(2, "0.12.0");
+    bot.sweep();
+    assert_eq!(bot.verdicts(), "1 fixed, 2 no-reproducer, 5 crashes, 6 fixed, 7 fixed");
+    assert_eq!(
+        bot.outbox(),
+        "1 fixed sent, 3 fixed withdrawn, 4 fixed withdrawn, 6 fixed withdrawn, 7 fixed draft"
+    );
+}
+
+#[test]
+fn a_bad_download_never_becomes_a_build() {
+    let github = one_issue(FIXED);
+    let bot = Bot::watching(&github, &["[archive]\nmax_size = '600 MB'", AUTO, RELEASE_CHANNEL]);
+    github.publish(1, "0.11.0");
+    bot.sweep();
+    let attempt = |files: &[(&str, Vec<u8>)], digest: Option<&str>| {
+        let files: Vec<_> =
+            files.iter().map(|(name, content)| ((*name).to_owned(), content.clone())).collect();
+        let real = builds::zip(&bot.path("bad.whl"), &files);
+        github.publish_file(2, bot.path("bad.whl"), digest.unwrap_or(&real));
+        String::from_utf8(bot.output(&["sweep"]).stderr).unwrap()
+    };
+    assert!(
+        attempt(&[("bin/mlir-opt", vec![1])], Some(&format!("sha256:{}", "0".repeat(64))))
+            .contains("wrong digest")
+    );
+    assert!(attempt(&[("../../../../escaped", vec![1])], None).contains("outside its folder"));
+    assert!(
+        attempt(&[("bin/mlir-opt", vec![0; 601_000_000])], None)
+            .contains("unpacks to more than archive.max_size")
+    );
+    github.publish(2, "0.12.0");
+    github.fail("/objects/", Fault::CutOff);
+    assert!(bot.fail(&["sweep"]).contains("cut off"));
+    assert!(
+        walkdir::WalkDir::new(bot.path("")).into_iter().flatten().all(|file| file.file_name() != "escaped")
+    );
+    assert_eq!((bot.verdicts().as_str(), github.posted().as_str()), ("1 crashes", ""));
+    bot.sweep();
+    assert_eq!(github.posted(), "1 fixed-1");
+}
+
+#[test]
+fn a_full_disk_gets_a_clear_error_and_loses_nothing() {
+    let github = one_issue(FIXED);
+    let bot = Bot::watching(&github, &[AUTO, RELEASE_CHANNEL]);
+    github.publish(1, "0.11.0");
+    bot.sweep();
+    github.publish(2, "0.12.0");
+    (2..200).for_each(|number| github.open(number, &"A long question. ".repeat(1000)));
+    // The data folder is copied onto a small disk for one sweep, and back again.
+    for (room, cause) in [(1u64 << 20, "disk is full"), (50 << 20, "No space left on device")] {
+        let script = "cp -a data/. small; \"$0\" --config small.toml sweep; status=$?; cp -a small/recheck.db* data; exit $status";
+        bot.write(
+            "small.toml",
+            format!("data_dir = 'small'\n{}", std::fs::read_to_string(bot.path("config.toml")).unwrap()),
+        );
+        let used: u64 = walkdir::WalkDir::new(bot.path("data"))
+            .into_iter()
+            .flatten()
+            .map(|file| file.metadata().unwrap().len() + 4096)
+            .sum();
+        let mount = format!("mkdir -p small; mount -t tmpfs -o size={} tmpfs small; {script}", used + room);
+        let mut unshare = Command::new("unshare");
+        let output = unshare
+            .args(["--map-root-user", "--mount", "sh", "-c", &mount, BINARY])
+            .current_dir(bot.path(""))
+            .env("GITHUB_TOKEN", TOKEN)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains(cause),
+            "{output:?}"
+        );
+    }
+    bot.sweep();
+    assert_eq!((bot.verdicts().split(", ").count(), github.posted().as_str()), (199, "1 fixed-1"));
+}
+
+#[test]
+fn sigterm_in_the_middle_of_a_hang_stops_at_once() {
+    let bot = Bot::offline("[sandbox]\ntimeout = '1h'");
+    builds::write_script(&bot.path("builds/1/bin/mlir-runner"), "[ \"$1\" = a.mlir ] && sleep 3600; exit 0");
+    bot.write("reports/1.md", "It hangs: `mlir-runner a.mlir`\n```\nmodule {\n}\n```");
+    let mut running = bot.start("run", &["run"]);
+    eventually("the report is in", || bot.output(&["show", "1"]).status.success());
+    std::thread::sleep(Duration::from_millis(500));
+    assert!(running.terminate().success());
+    assert_eq!(bot.verdicts(), "1 null");
+}

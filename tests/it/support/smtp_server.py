@@ -1,0 +1,30 @@
+"""A real SMTP server for tests. Usage: smtp_server.py PORT PASSWORD, in a folder with its certificate."""
+
+import ssl
+import sys
+import threading
+
+from aiosmtpd.controller import Controller
+from aiosmtpd.handlers import Mailbox
+
+
+def main(port: int, password: bytes) -> None:
+    def accepts(_mechanism: str, user: bytes, given: bytes) -> bool:
+        return (user, given) == (b"bot", password)
+
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain("server.pem", "server.key")
+    Controller(
+        Mailbox("mail"),
+        hostname="127.0.0.1",
+        port=port,
+        tls_context=tls,
+        require_starttls=True,
+        auth_required=True,
+        auth_callback=accepts,
+    ).start()
+    threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2].encode())
