@@ -1,18 +1,24 @@
 //! The figures in `docs/figures.md`, measured on the real binary. Run it through `scripts/bench`.
 
+mod import;
 mod reading;
+mod reduction;
 #[path = "../../tests/it/support/mod.rs"]
 #[expect(dead_code, reason = "the tests use more of it")]
 mod support;
 mod sweep;
+mod year;
 
 use std::time::{Duration, Instant};
 
-const BENCHMARKS: [(&str, fn()); 4] = [
+const BENCHMARKS: [(&str, fn()); 7] = [
     ("sweep-200", || sweep::against_xargs(200)),
     ("sweep-1000", || sweep::against_xargs(1000)),
     ("check", sweep::check),
     ("extract", reading::extract),
+    ("reduce", reduction::against_mlir_reduce),
+    ("import", import::import),
+    ("year", year::at_both_sizes),
 ];
 
 fn main() {

@@ -80,7 +80,9 @@ fn mend(markdown: &str) -> String {
     // Longer than any run of tildes that people type, so that no content can close it.
     let marker = "~".repeat(24);
     for line in markdown.lines() {
-        let mut rest = Some(line);
+        // CI logs stamp every line.
+        let mut rest =
+            Some(&line[regex!(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ").find(line).map_or(0, |stamp| stamp.end())..]);
         while let Some(line) = rest.take() {
             let (text, fence_follows) = match &open {
                 Some(fence) => {

@@ -72,7 +72,7 @@ pub fn parse(line: &str) -> Option<Line> {
     let mut parsed = Line::default();
     for statement in tokens(line).split(|token| *token == Token::Then) {
         let mut pipeline = Pipeline::default();
-        let mut shown = None;
+        let (mut shown, mut echoed) = (None, None);
         for stage in statement.split(|token| *token == Token::Pipe).map(Stage::new) {
             parsed.delimiter = parsed.delimiter.or(stage.delimiter.clone());
             parsed.text = parsed.text.or(stage.text.clone());
@@ -89,12 +89,14 @@ pub fn parse(line: &str) -> Option<Line> {
                 _ if !pipeline.steps.is_empty() => break,
                 Some("cat" | "bat" | "tee") => shown = stage.written.clone().or(operands().next().cloned()),
                 Some("echo" | "printf") if operands().next().is_some() => {
-                    parsed.text = operands().next_back().map(|text| text.replace("\\n", "\n") + "\n");
+                    echoed = operands().next_back().map(|text| text.replace("\\n", "\n") + "\n");
                     shown = stage.written.clone();
                 }
                 _ => {}
             }
         }
+        // An `echo` that feeds neither a tool nor a file only talks.
+        parsed.text = parsed.text.or(echoed.filter(|_| shown.is_some() || !pipeline.steps.is_empty()));
         parsed.file = parsed.file.or(shown);
         if !pipeline.steps.is_empty() {
             parsed.pipelines.push(pipeline);

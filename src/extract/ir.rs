@@ -1,5 +1,7 @@
 //! Recognises IR line by line, without parsing it: reproducers are often malformed on purpose.
 
+use std::collections::HashSet;
+
 use crate::text::regex;
 
 /// Whether a line can begin an MLIR or LLVM IR file.
@@ -53,8 +55,14 @@ pub fn is_llvm_ir(text: &str) -> bool {
     regex!(r"(?m)^\s*((define|declare)\s.*@|target (triple|datalayout)|@[\w.]+ = )").is_match(text)
 }
 
-/// Whether it is only a few ops cut out of a function, as people quote when they explain.
+/// Whether it is cut out of something larger, as people quote when they explain.
 pub fn is_excerpt(text: &str) -> bool {
-    !regex!(r#"(?m)^[^%/\n]*(@|\bmodule\b|[{(]$)|^\s*"\w+\.\w*(func|module)""#).is_match(text)
-        || regex!(r"(?m)^\s*(\.\.\.|…)\s*$").is_match(text)
+    let has_scope = regex!(r#"(?m)^[^%/\n]*(@|\bmodule\b)|^\s*"\w+\.\w*(func|module)""#).is_match(text);
+    let values = |text| regex!(r"%[\w$.]+").find_iter(text).map(|value| value.as_str());
+    let is_closed = || {
+        let results = regex!(r"%[\w$.:]+(, *%[\w$.:]+)* *=|\^\w+\(.*").find_iter(text);
+        let defined: HashSet<_> = results.flat_map(|results| values(results.as_str())).collect();
+        !defined.is_empty() && values(text).all(|value| defined.contains(value))
+    };
+    !has_scope && !is_closed() || regex!(r"(?m)^\s*(\.\.\.|…)\s*$").is_match(text)
 }

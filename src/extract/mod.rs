@@ -1,16 +1,19 @@
 //! Report to reproducers and reported crash, without I/O.
 //!
-//! A text is split into [`blocks`], those are sorted into [`pieces`] (inputs, commands, the rest),
+//! A text is split into [`blocks`], a [`scan`] sorts those into [`pieces`] (inputs, commands, the rest),
 //! and commands are [`pair`]ed with inputs. A pull request's added tests come from its [`patch`].
 
 mod blocks;
 mod command;
+mod extent;
 mod failure;
 mod ir;
+mod labels;
 mod links;
 mod pair;
 mod patch;
 mod pieces;
+mod scan;
 mod shell;
 
 pub use command::{is_bookkeeping_flag, tool_name};
@@ -38,9 +41,9 @@ pub fn extract(report: &Report) -> Extraction {
         .into_iter()
         .chain(remarks.iter().map(|remark| blocks::without_quotations(&text::tidy(&remark.body))));
     let texts: Vec<_> = texts.collect();
-    let mut parts: Vec<_> = texts.iter().map(|text| pieces::sort(&blocks::split(text))).collect();
+    let mut parts: Vec<_> = texts.iter().map(|text| scan::sort(&blocks::split(text))).collect();
     let title = text::tidy(&report.summary.title);
-    parts[0].commands.extend(pieces::commands_in_title(&title));
+    parts[0].commands.extend(scan::commands_in_title(&title));
 
     // On a pull request, reviewers talk of crashes that it neither has nor fixes.
     let own_parts = if report.summary.kind == ReportKind::Pull { &parts[..1] } else { &parts[..] };
@@ -87,7 +90,7 @@ pub fn own_words(comment: &str) -> String {
 
 /// The reproducers in one comment alone, with the command or input that it leaves out taken from `known`.
 pub fn corrected(comment: &str, known: &[Reproducer]) -> Vec<Reproducer> {
-    let part = pieces::sort(&blocks::split(&blocks::without_quotations(&text::tidy(comment))));
+    let part = scan::sort(&blocks::split(&blocks::without_quotations(&text::tidy(comment))));
     amend(&part, known)
 }
 
@@ -141,7 +144,8 @@ fn essence(reproducer: &Reproducer) -> (Vec<String>, Vec<String>) {
 
 fn what_is_missing(report: &Report, parts: &[Pieces]) -> String {
     let command = parts.iter().flat_map(|part| &part.commands).min_by_key(|command| command.source);
-    let has_input = parts.iter().any(|part| part.inputs.iter().any(|input| !input.is_output));
+    let has_input =
+        parts.iter().any(|part| part.inputs.iter().any(|input| input.stance != labels::Stance::Aside));
     let mut missing = match (command, has_input) {
         (None, true) => "The report has IR but no command that runs an MLIR tool on it".to_owned(),
         (None, false) if report.summary.kind == ReportKind::Pull => {

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::ir;
+use super::labels::Stance;
 use super::pieces::{Command, Piece, Pieces, Source};
 use crate::model::{Input, Reproducer, Step};
 use crate::text::{file_name, safe_name};
@@ -22,12 +23,17 @@ pub fn pair(pieces: &Pieces) -> Vec<Reproducer> {
         .filter(|piece| !piece.input.is_script() && !named_by_some_command(piece))
         .collect();
     free.retain(|piece| commands.iter().all(|command| command.own_input != Some(piece.position)));
-    let rank = |piece: &Piece| (piece.is_output, !piece.input.base64 && ir::is_excerpt(&piece.input.text));
-    let best = free.iter().map(|piece| rank(piece)).min();
-    // A lone block after the command in one fence is the input after all, unless it is a dump.
+    let rank = |piece: &Piece| {
+        let (is_aside, is_afterthought) = pieces.is_aside(piece.position, piece.stance);
+        // An afterthought counts where it comes with a command of its own.
+        let has_command = commands.len() > 1
+            && commands.iter().any(|command| pieces.after_traces <= Some(command.position));
+        (is_aside, !piece.input.base64 && ir::is_excerpt(&piece.input.text), is_afterthought && !has_command)
+    };
+    free = free.into_iter().min_set_by_key(|piece| rank(piece));
+    // What looks like an aside is the input after all where there is nothing else, unless it is a dump.
     free.retain(|piece| {
-        Some(rank(piece)) == best
-            && !(piece.is_output && (inputs.len() > 1 || piece.input.text.contains("IR Dump ")))
+        piece.stance != Stance::Aside || inputs.len() == 1 && !piece.input.text.contains("IR Dump ")
     });
 
     let own = |command: &Command| {
@@ -85,7 +91,7 @@ fn crashing_commands(pieces: &Pieces) -> Vec<Command> {
                 let mut joined = commands.remove(at);
                 joined.steps.push(Step { files: vec![], ..command.steps[0].clone() });
                 joined.steps.extend_from_slice(&command.steps[1..]);
-                commands.push(Command { output: command.output.clone(), works: command.works, ..joined });
+                commands.push(Command { output: command.output.clone(), stance: command.stance, ..joined });
             }
             None => commands.push(command.clone()),
         }
@@ -106,9 +112,22 @@ fn crashing_commands(pieces: &Pieces) -> Vec<Command> {
     };
     let all = commands.clone();
     commands.retain(|command| is_whole(command) || !all.iter().any(|whole| covers(whole, command)));
-    let best = commands.iter().map(|command| (command.works, command.source)).min();
-    commands.retain(|command| Some((command.works, command.source)) == best);
-    if best.is_some_and(|(_, source)| source == Source::FlagsOnly) {
+    let rank = |command: &Command| {
+        // A trace that names the very command outweighs any words around it.
+        let flags = |command: &Command| command.steps.last().map(|step| step.flags.clone());
+        let is_traced = all
+            .iter()
+            .any(|traced| traced.source == Source::ProgramArguments && flags(traced) == flags(command));
+        let (is_aside, is_afterthought) =
+            pieces.is_aside(command.position, if is_traced { Stance::Fails } else { command.stance });
+        let has_input = pieces
+            .inputs
+            .iter()
+            .any(|piece| pieces.after_traces <= Some(piece.position) && piece.stance == Stance::Fails);
+        (is_aside, command.source, is_afterthought && !has_input)
+    };
+    let mut commands = commands.into_iter().min_set_by_key(rank);
+    if commands.first().is_some_and(|command| command.source == Source::FlagsOnly) {
         commands.truncate(1);
     }
     commands
@@ -142,7 +161,7 @@ fn named<'a>(inputs: &[&'a Piece], path: &str, command: &Command, inputs_follow:
     let candidates = inputs.iter().copied().filter(|piece| same_file(&piece.input.name, path));
     candidates.min_by_key(|piece| {
         (
-            piece.is_output,
+            piece.stance == Stance::Aside,
             (piece.position > command.position) != inputs_follow,
             piece.position.abs_diff(command.position),
         )

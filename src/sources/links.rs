@@ -130,10 +130,8 @@ impl Fetcher {
                 .take(MOST_FILES);
             return entries
                 .map(|entry| {
-                    Ok(Input::from_bytes(
-                        file_name(&String::from_utf8_lossy(&entry.path_bytes()).into_owned()),
-                        &self.read_capped(entry, 0)?,
-                    ))
+                    let name = file_name(&String::from_utf8_lossy(&entry.path_bytes())).to_owned();
+                    Ok(Input::from_bytes(&name, &self.read_capped(entry, 0)?))
                 })
                 .collect();
         }

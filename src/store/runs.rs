@@ -14,7 +14,8 @@ impl Store {
     pub async fn answers(&self, reproducer: &Reproducer) -> Result<HashMap<i64, Arc<Answer>>> {
         let query = "SELECT answers.answer, json_group_array(build) FROM runs JOIN answers ON answers.id = runs.answer
                      WHERE reproducer = (SELECT id FROM reproducers WHERE fingerprint = ?) GROUP BY runs.answer";
-        let rows: Vec<(Json<Arc<Answer>>, Json<Vec<i64>>)> =
+        type Columns = (Json<Arc<Answer>>, Json<Vec<i64>>);
+        let rows: Vec<Columns> =
             sqlx::query_as(query).bind(reproducer.fingerprint()).fetch_all(&self.pool).await?;
         Ok(rows
             .into_iter()

@@ -32,9 +32,10 @@ fn the_first_format_opens_whole() {
 #[test]
 fn every_shipped_configuration_is_valid_with_and_without_its_commented_keys() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let commented_key = regex::Regex::new(r"(?m)^# (\[|\w+ = )").unwrap();
     for file in ["config.toml", "deploy/llvm.toml", "deploy/iree.toml"] {
         let text = std::fs::read_to_string(root.join(file)).unwrap();
-        let uncommented = regex::Regex::new(r"(?m)^# (\[|\w+ = )").unwrap().replace_all(&text, "$1");
+        let uncommented = commented_key.replace_all(&text, "$1");
         for text in [&*text, &*uncommented] {
             let config = Config::parse(text, root).unwrap_or_else(|error| panic!("{file}: {error:#}"));
             assert_eq!(config.comments.mode, mlir_recheck::config::Mode::Draft);
