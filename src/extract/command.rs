@@ -144,7 +144,7 @@ impl Stage {
             .enumerate()
             .find_map(|(at, word)| Some((at, tool_name(word.rsplit(':').next()?)?)))?;
         let launcher = regex!(
-            r"^(\w+=.*|not|env|time|timeout|sudo|nice|stdbuf|exec|gdb|lldb|valgrind|rr|catchsegv|bazel(isk)?|xvfb-run)$"
+            r"^(\w+=.*|not|env|time|timeout|sudo|nice|stdbuf|exec|gdb|lldb|valgrind|rr|catchsegv|bazel(isk)?|xvfb-run|&|docker|podman|ssh|wsl|srun|conda|uv|pixi|strace|ltrace|perf|taskset|nohup|setarch|qemu-\w+|cuda-gdb|compute-sanitizer)$"
         );
         let launched = self
             .words

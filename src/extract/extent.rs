@@ -74,7 +74,11 @@ pub fn shell_line(lines: &[&str]) -> Option<(command::Line, usize)> {
                     .any(|line| line.contains(['"', '\'']))
         };
         match line.strip_suffix(['\\', '^']) {
-            Some(start) => line = format!("{start} {}", next.trim_start().trim_start_matches("> ")),
+            // As in a shell, the break itself is no blank, which matters inside quotes.
+            Some(start) if next.starts_with([' ', '\t', '-', '>', '|']) || start.ends_with(' ') => {
+                line = format!("{} {}", start.trim_end(), next.trim_start().trim_start_matches("> "))
+            }
+            Some(start) => line = format!("{start}{next}"),
             None if in_quotes() => line = format!("{line}\n{next}"),
             None if line.ends_with('|')
                 || line.ends_with("&&")

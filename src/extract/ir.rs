@@ -62,7 +62,7 @@ pub fn is_excerpt(text: &str) -> bool {
     let is_closed = || {
         let results = regex!(r"%[\w$.:]+(, *%[\w$.:]+)* *=|\^\w+\(.*").find_iter(text);
         let defined: HashSet<_> = results.flat_map(|results| values(results.as_str())).collect();
-        !defined.is_empty() && values(text).all(|value| defined.contains(value))
+        (!defined.is_empty() || text.starts_with('"')) && values(text).all(|value| defined.contains(value))
     };
     !has_scope && !is_closed() || regex!(r"(?m)^\s*(\.\.\.|…)\s*$").is_match(text)
 }

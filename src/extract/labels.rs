@@ -20,8 +20,8 @@ pub fn stance(words: &str) -> Stance {
         r"(?i)(n't|\bnot|\bno|\bnever|without|avoids?|no longer)( \w+){0,2} (crash|assert|fail|segfault|abort|hang|trouble|problem|issue|error|trigger|reproduc|complain)\w*|(crash|assertion|problem|it) (goes away|disappears)"
     );
     let rest = denied.replace_all(words, "");
-    let works = denied.is_match(words) || regex!(r"(?i)\b(works?|working|worked|ok|okay|fine|succeed\w*|success\w*|work-?around|cleanly|correctly|as expected|for comparison|ignore|obsolete)\b").is_match(words);
-    if mentions_crash(&rest) || regex!(r"(?i)(n't|\bnot|\bshould|used to) (\w+ )?(work|ok|succeed)|\b(fail(s|ing|ed|ure)?|dies|breaks|asserts)\b").is_match(&rest) {
+    let works = denied.is_match(words) || regex!(r"(?i)\b(works?|working|worked|ok|okay|fine|succeed\w*|success\w*|work-?around|cleanly|correctly|as expected|for comparison|in contrast|ignore|obsolete|compiles|parses|is accepted|goes through|harmless|good)\b").is_match(words);
+    if mentions_crash(&rest) || regex!(r"(?i)(n't|\bnot|\bshould|used to) (\w+ )?(work|ok|succeed)|\b(fail(s|ing|ed|ure)?|dies|breaks|asserts|bad|wrong|blows up|falls over)\b").is_match(&rest) {
         Stance::Fails
     } else if works {
         Stance::Aside

@@ -10,6 +10,7 @@ mod failure;
 mod ir;
 mod labels;
 mod links;
+mod lit;
 mod pair;
 mod patch;
 mod pieces;
@@ -112,7 +113,7 @@ fn from_conversation(parts: &[Pieces], remarks: &[&Remark], reporter: &str) -> V
     for (part, remark) in parts[1..].iter().zip(remarks) {
         let complete = pair::pair(part);
         let corrects = regex!(
-            r"(?i)\b(correct(ed|ion)|updated (the )?(repro|test|input|ir\b|command|example|version)|wrong (file|input|ir\b|command|flag|repro)|typo|should (be|have been)|i meant|(new|current|latest) syntax)"
+            r"(?i)\b(correct(ed|ion)|updated (the )?(repro|test|input|ir\b|command|example|version)|(pasted|copied|posted|gave|used) the wrong|wrong (file|input|ir\b|command|flag|repro|pass|line|one)|my (bad|mistake)|forgot (the|to|a)|(real|actual|right) (command|input|repro|pass|flag)|one that (actually |really )?(crashes|fails)|typo|should (be|have been)|i meant|(new|current|latest) syntax)"
         );
         if found.is_empty() {
             so_far.append(part);
@@ -122,10 +123,7 @@ fn from_conversation(parts: &[Pieces], remarks: &[&Remark], reporter: &str) -> V
         } else if corrects.is_match(&part.prose) {
             // A stranger's version does not replace the reporter's: one that merely runs would read as a fix.
             found.extend(amend(part, &found));
-        } else if mentions_crash(&part.prose)
-            || !part.log.is_empty()
-            || regex!(r"(?i)\b(repro|reduced|minimal|smaller)").is_match(&part.prose)
-        {
+        } else if !part.log.is_empty() || labels::stance(&part.prose) == labels::Stance::Fails {
             found.extend(complete);
         }
     }

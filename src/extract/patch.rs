@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::command::Pipeline;
-use super::{ir, pair, pieces};
+use super::{ir, lit, pair, pieces};
 use crate::model::{Input, Report, Reproducer, Step};
 use crate::text::{file_name, regex, safe_name};
 
@@ -18,7 +18,7 @@ pub fn added_tests(report: &Report) -> Vec<Reproducer> {
     let mut reproducers = vec![];
     for file in changed_tests(&report.diff) {
         let header = report.test_headers.get(file.path).cloned().unwrap_or_else(|| test_header(&file.text()));
-        let mut pipelines = pieces::run_lines(&header);
+        let mut pipelines = lit::commands(&header);
         if pipelines.is_empty() && !header.contains("RUN:") && file.path.ends_with(".mlir") {
             pipelines.push(Pipeline {
                 steps: vec![Step { tool: "mlir-opt".into(), ..Step::default() }],
@@ -44,7 +44,7 @@ pub fn tests_lacking_header(report: &Report) -> Vec<String> {
 
 /// What a chunk may need from the rest of its file: the RUN lines, and the first chunk's aliases.
 pub fn test_header(file: &str) -> String {
-    let runs = file.lines().filter(|line| line.contains("RUN:"));
+    let runs = file.lines().filter(|line| line.contains("RUN:") || line.contains("DEFINE:"));
     let aliases = Input::chunks(file)
         .next()
         .unwrap_or_default()

@@ -1,10 +1,9 @@
 //! The inputs, commands, logs and prose that a text holds.
 
 use super::command::{self, Pipeline};
-use super::ir;
 use super::labels::Stance;
+use super::{ir, lit};
 use crate::model::{Input, Linked, Reproducer, Step};
-use crate::text::regex;
 
 #[derive(Clone, Debug, Default)]
 pub struct Pieces {
@@ -64,34 +63,6 @@ impl Command {
             stance: Stance::Unsaid,
         }
     }
-}
-
-/// The commands of a test's `RUN:` lines.
-pub fn run_lines(text: &str) -> Vec<Pipeline> {
-    commands_in(regex!(r"(?m)^\s*(?://|;|#)\s*RUN:(.*)$"), text)
-}
-
-/// Commands that the reporter has put into a plain comment.
-fn commented_commands(text: &str) -> Vec<Pipeline> {
-    let mut found = commands_in(
-        regex!(
-            r"(?m)^\s*(?://|;) *(?:[A-Za-z ]{1,20}: *|\$ )?`?(\S*-(?:opt|translate|compile) [^`\n]*|--?[a-z].*)`?$"
-        ),
-        text,
-    );
-    found.retain(|pipeline| pipeline.steps.iter().any(|step| !step.flags.is_empty()));
-    found
-}
-
-fn commands_in(marked_line: &regex::Regex, text: &str) -> Vec<Pipeline> {
-    let line = |found: regex::Captures| {
-        found[1]
-            .trim()
-            .strip_suffix('\\')
-            .map_or_else(|| found[1].to_owned() + "\n", |start| start.to_owned() + " ")
-    };
-    let joined: String = marked_line.captures_iter(text).map(line).collect();
-    joined.lines().filter_map(command::parse).flat_map(|line| line.pipelines).collect()
 }
 
 impl Pieces {
@@ -178,12 +149,7 @@ impl Pieces {
         let position = self.next;
         self.next += 1;
         if stance != Stance::Aside {
-            let own_commands = if input.text.contains("RUN:") {
-                run_lines(&input.text)
-            } else {
-                commented_commands(&input.text)
-            };
-            self.add_pipelines(own_commands, Source::RunLine, Some(position), Stance::Unsaid);
+            self.add_pipelines(lit::commands(&input.text), Source::RunLine, Some(position), Stance::Unsaid);
             if input.text.contains("mlir_reproducer") {
                 let step =
                     Step { tool: "mlir-opt".into(), flags: vec!["--run-reproducer".into()], files: vec![] };

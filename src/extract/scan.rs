@@ -215,7 +215,7 @@ impl Scanner {
                 self.add_command(&format!("{tool} {code}"), Source::FlagsOnly, said);
             } else if ir::starts_ir(code)
                 && !ir::is_excerpt(code)
-                && (code.ends_with('}') || code.contains('@') && code.contains(':'))
+                && (code.ends_with('}') || code.contains(['@', '"']) && code.contains(':'))
             {
                 // Any block of IR is a better guess than a few words of it.
                 self.pieces.add_input(Input { text: format!("{code}\n"), ..Input::default() }, Stance::Aside);

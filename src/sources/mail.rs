@@ -51,8 +51,8 @@ pub fn items(subject: &str, body: &str, sent: Option<DateTime<Utc>>, repo: &str)
     let pull_url = regex!(r"https?://\S+/pull/(\d+)\b").captures_iter(&body).find(|url| url[1] == summary.id);
     summary.url = pull_url.map(|url| url[0].to_owned());
     // Each mail says near its top who did what.
-    let Some(action) = regex!(r"(?m)^(?:https?://\S+/(\S+) (\w+)(?: \w+)* https?://\S+|(\S+) wrote:|={16})$")
-        .captures(&body)
+    let Some(action) =
+        regex!(r"(?m)^(?:https?://\S+/(\S+) (\w+)(?: \w+)* https?://\S+|(\S+) wrote:)$").captures(&body)
     else {
         let (body, diff) = description_and_diff(&body);
         return vec![Item::Part(Report { summary, body, diff, ..Report::default() })];
@@ -68,9 +68,7 @@ pub fn items(subject: &str, body: &str, sent: Option<DateTime<Utc>>, repo: &str)
         // Merged pull requests say "closed" too; only the commit's mail tells.
         Some(_) => return vec![],
         None if rest.contains("<!--LLVM PR SUMMARY COMMENT-->") => summary_comment(rest),
-        None if author.is_empty()
-            || (Remark { author: author.clone(), body: rest.into(), ..Remark::default() }).is_by_bot() =>
-        {
+        None if (Remark { author: author.clone(), body: rest.into(), ..Remark::default() }).is_by_bot() => {
             return vec![];
         }
         None => {

@@ -14,7 +14,7 @@ use crate::support::cases::fixtures;
 
 fn read(bytes: &[u8], name: &str) -> anyhow::Result<Extraction> {
     let items = file::parse(bytes, name, "llvm/llvm-project")?;
-    Ok(items.iter().find_map(Item::report).map(extract).unwrap_or_default())
+    Ok(extract(items.iter().find_map(Item::report).unwrap_or(&Report::default())))
 }
 
 /// Each fixture's name, content and right extraction.
