@@ -177,7 +177,7 @@ impl Fence {
 
 /// Markdown is not parsed inside HTML, so layout tags go. Nothing else may: `<f32>` is IR.
 fn without_html(line: &str) -> String {
-    let line = regex!(r"</?(details|summary|p|div|br|b|strong|em|blockquote)( open| ?/)?>|<!--.*?-->")
+    let line = regex!(r"</?(details|summary|p|div|br|b|strong|em|blockquote|h[1-6]|ul|ol|li|span|hr)( open| ?/)?>|<!--.*?-->")
         .replace_all(line, "");
     regex!(r"</?(code|tt)>").replace_all(&line, "`").into_owned()
 }

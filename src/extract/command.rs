@@ -46,14 +46,15 @@ pub struct Pipeline {
 /// The line after any prompt, such as `$ `, `(venv) me@box:~/src$ ` or `C:\src>`.
 pub fn without_prompt(line: &str) -> &str {
     let prompt = regex!(
-        r"^\s*(?:\(\S+\) )?(?:(?:PS )?[A-Za-z]:\\[^>]*> ?|\[?[\w.-]+@[\w.-]+[^$#%>❯]*[$#%>❯] ?|[~/]\S*(?: \(\S+\))? ?[$#%>❯] |➜ +\S+ +(?:git:\S+ (?:✗ )?)?|(?:ba|z)?sh[\d.-]*[$#] |\$> ?|\$ +|[#%>❯λ›»+] +|\((?:gdb|lldb)\) )"
+        r"^\s*(?:\(\S+\) )?(?:(?:PS )?[A-Za-z]:\\[^>]*> ?|\[?[\w.-]+@[\w.-]+[^$#%>❯]*[$#%>❯] ?|[~/]\S*(?: \(\S+\))? ?[$#%>❯] |➜  \S+ +(?:git:\S+ (?:✗ )?)?|(?:ba|z)?sh[\d.-]*[$#] |\$> ?|\$ +|[#%>❯➜λ›»+] +|\((?:gdb|lldb)\) )"
     );
     line[prompt.find(line).map_or(0, |prompt| prompt.end())..].trim_start()
 }
 
 /// The plain name of an MLIR-based tool: `mlir-opt` for `./bin/mlir-opt-19` or `mlir-opt.exe`.
 pub fn tool_name(word: &str) -> Option<String> {
-    let name = file_name(word).trim_start_matches('$');
+    // `OPT=bin/mlir-opt` only sets a variable.
+    let name = file_name(word.split('=').next()?).trim_start_matches('$');
     let tool = regex!(
         r"^((?:[a-z][a-z0-9]*-)+(?:opt|translate)|mlir-(?:[a-z]+-)?runner|mlir-(?:reduce|query|pdll|rewrite)|(?:iree|circt)-(?:compile|reduce|link|verilog|synth|bmc|lec)|firtool|arcilator|tco)(?:-\d+)?(?:\.exe)?$"
     );

@@ -123,7 +123,7 @@ fn crashing_commands(pieces: &Pieces) -> Vec<Command> {
         let has_input = pieces
             .inputs
             .iter()
-            .any(|piece| pieces.after_traces <= Some(piece.position) && piece.stance == Stance::Fails);
+            .any(|piece| pieces.after_traces <= Some(piece.position) && piece.stance != Stance::Aside);
         (is_aside, command.source, is_afterthought && !has_input)
     };
     let mut commands = commands.into_iter().min_set_by_key(rank);
@@ -178,7 +178,17 @@ fn share<'a>(command: &Command, commands: &[&Command], inputs: &[&'a Piece]) -> 
         .collect();
     let Some(first) = fitting.first() else { return vec![] };
     if commands.len() == 1 || fitting.len() == 1 {
-        return fitting;
+        // Of commands that name different files, the input is the nearest one's.
+        let file = |command: &Command| main_file(&command.steps[0]).map(|path| file_name(path).to_owned());
+        let nearest = commands
+            .iter()
+            .min_by_key(|other| (other.position.abs_diff(first.position), other.position < first.position))
+            .and_then(|other| file(other));
+        return if nearest.zip(file(command)).is_none_or(|(nearest, own)| nearest == own) {
+            fitting
+        } else {
+            vec![]
+        };
     }
     let inputs_follow = commands[0].position < first.position;
     // The nearest input in reading order, and its neighbours with no command between them.

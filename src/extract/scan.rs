@@ -3,9 +3,9 @@
 use super::blocks::{Block, code_spans};
 use super::command::{self, without_prompt};
 use super::extent::{ir_length, is_program, shell_line};
-use super::ir;
 use super::labels::{Stance, sets_aside_what_precedes, stance, stance_of_input};
 use super::pieces::{Command, Pieces, Source};
+use super::{ir, shell};
 use crate::crash::is_trace_line;
 use crate::model::Input;
 use crate::text::{file_name, regex};
@@ -49,7 +49,9 @@ struct Scanner {
 
 impl Scanner {
     fn scan(&mut self, block: &Block) {
-        let lines: Vec<_> = block.text.lines().collect();
+        let text =
+            if block.text.contains('$') { shell::with_variables(&block.text) } else { block.text.clone() };
+        let lines: Vec<_> = text.lines().collect();
         if block.fenced && block.text.starts_with("#!") {
             if self.name.as_deref().is_some_and(|name| !name.ends_with(".mlir")) {
                 self.add_input(&block.text, false);

@@ -3,6 +3,13 @@
 //! A strict shell-word parser refuses what reporters paste: unquoted pass pipelines, a stray
 //! quote, Windows paths, typographic dashes. Nothing here expands or runs anything.
 
+use std::collections::HashMap;
+
+use crate::text::regex;
+
+/// On one line.
+const MOST_VARIABLES: usize = 16;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Token {
     Word(String),
@@ -26,6 +33,28 @@ pub fn quotes_close(line: &str) -> bool {
     shell_words::split(&line.replace('#', "")).is_ok()
 }
 
+/// Fills in the variables that a pasted script sets to a plain value.
+pub fn with_variables(script: &str) -> String {
+    let mut values = HashMap::new();
+    let assignment = regex!(
+        r#"^(?:\$ )?(?:export )?([A-Za-z_]\w*)=(?:"([^"`]{0,1000})"|'([^']{0,1000})'|([^\s"'`]{1,1000}))$"#
+    );
+    let line = |line: &str| {
+        let value = |name: &regex::Captures| {
+            values.get(name[1].trim_matches(['{', '}'])).cloned().unwrap_or_else(|| name[0].to_owned())
+        };
+        let line = regex!(r"\$(\w+|\{\w+\})").replacen(line, MOST_VARIABLES, value).into_owned();
+        values.extend(
+            assignment
+                .captures(&line)
+                .map(|found| found.extract().1)
+                .map(|[name, value]| (name.to_owned(), value.to_owned())),
+        );
+        line + "\n"
+    };
+    script.lines().map(line).collect()
+}
+
 pub fn tokens(line: &str) -> Vec<Token> {
     let line = line
         .replace(['“', '”'], "\"")
@@ -34,7 +63,7 @@ pub fn tokens(line: &str) -> Vec<Token> {
         .replace(" —", " --")
         .replace(" −", " -");
     let line = line.replace("<source>", "source.mlir").replace("2>&1", " ");
-    let line = crate::text::regex!(r"<([\w./-]+)>( |$)").replace_all(&line, |found: &regex::Captures| {
+    let line = regex!(r"<([\w./-]+)>( |$)").replace_all(&line, |found: &regex::Captures| {
         // A placeholder such as <input.mlir>, but not the end of a type such as vector<f32>.
         let starts_word = line[..found.get_match().start()].ends_with(' ');
         if starts_word {
