@@ -9,7 +9,7 @@ use chrono::{Datelike, NaiveDate};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use crate::model::Build;
+use crate::model::{Build, sort_builds};
 use crate::text;
 
 /// An ELF file's build id lies in its first page.
@@ -33,7 +33,20 @@ pub fn list(folder: &Path) -> Result<Vec<Build>> {
     let is_build = |path: &Path| {
         path.join("bin").is_dir() && !path.file_name().unwrap_or_default().to_string_lossy().starts_with('.')
     };
-    entries.map_ok(|entry| entry.path()).filter_ok(|path| is_build(path)).map(|path| read(&path?)).collect()
+    let mut builds: Vec<_> = entries
+        .map_ok(|entry| entry.path())
+        .filter_ok(|path| is_build(path))
+        .map(|path| read(&path?))
+        .try_collect()?;
+    if sort_builds(&mut builds) {
+        for undated in builds.extract_if(.., |build| build.date.is_none()) {
+            tracing::warn!(
+                "passing over build {}: it has no date in build.toml, and names do not give the order here",
+                undated.name
+            );
+        }
+    }
+    Ok(builds)
 }
 
 pub fn read(build: &Path) -> Result<Build> {

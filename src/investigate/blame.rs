@@ -9,7 +9,7 @@ use crate::builds::Repository;
 use crate::crash::sites;
 use crate::model::{
     Build, BuildRef, Change, Commit, Crash, Finding, Fix, MergedFix, Suspect, Verdict, fixed_issues,
-    pull_number, same_commit,
+    pull_number, reverted, same_commit,
 };
 use crate::store::Store;
 use crate::text::{file_name, regex};
@@ -189,13 +189,16 @@ fn by_name(commits: &[Commit], number: Option<u64>, fixes: &[Fix], repo: &str) -
             || fixed_issues(&commit.message, repo).contains(&number)
             || pull_number(commit.title()) == Some(number)
     };
+    let takes_back = |commit: &Commit| reverted(commit.title(), &commit.message);
+    let taken_back = commits.iter().filter_map(takes_back).flatten().collect_vec();
     let is_reverted = |commit: &Commit| {
-        commits.iter().any(|later| later.title().starts_with("Revert") && later.message.contains(&commit.sha))
+        let pull = pull_number(commit.title()).map(|pull| format!("#{pull}"));
+        taken_back.iter().any(|target| same_commit(target, &commit.sha) || Some(target) == pull.as_ref())
     };
     let commit = commits
         .iter()
         .rev()
-        .find(|commit| names(commit) && !commit.title().starts_with("Revert") && !is_reverted(commit))?;
+        .find(|commit| names(commit) && takes_back(commit).is_none() && !is_reverted(commit))?;
     let named = suspect(commit, NAMES_ISSUE.into(), commits);
     Some(Suspect { names_issue: true, pull: named.pull.or(fix_of(commit).and_then(|fix| fix.pull)), ..named })
 }
@@ -293,6 +296,8 @@ mod tests {
             "",
             "",
         ));
+        assert_eq!(by_name(&commits, Some(7), &[], "a/b"), None);
+        commits[2].message = "Revert \"Guard\" (#21)\n\nReverts a/b#20".into();
         assert_eq!(by_name(&commits, Some(7), &[], "a/b"), None);
     }
 

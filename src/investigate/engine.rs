@@ -107,6 +107,10 @@ impl<'a> Investigator<'a> {
 
     /// Gets the channel's newest working build, whose abilities decide what goes to the channel.
     pub async fn take_newest(&mut self, series: &mut Series) -> Result<()> {
+        // Where every build failed, the host may have lacked a library. A folder's are cheap to try again.
+        if matches!(series.channel, Channel::Folder(_)) && series.usable(true).is_empty() {
+            series.builds.iter_mut().filter(|build| build.available).for_each(|build| build.fault = None);
+        }
         for build in series.usable(false).into_iter().rev().take(MOST_FAULTY) {
             if !self.is_ready(series, build) {
                 self.prepare(series, &[build]).await?;
@@ -242,7 +246,8 @@ impl<'a> Investigator<'a> {
             answers.push((build, case, answer));
         }
         drop(results);
-        let changed = answers.iter().map(|&(_, case, _)| case).unique().collect();
+        let mut changed = answers.iter().map(|&(_, case, _)| case).collect_vec();
+        let builds = answers.iter().map(|&(build, ..)| build).unique().collect_vec();
         for (build, case, answer) in answers {
             match answer {
                 Ok(answer) => {
@@ -252,6 +257,41 @@ impl<'a> Investigator<'a> {
                 Err(problem) => {
                     cases[case].unfinished = true;
                     self.problems.push(problem);
+                }
+            }
+        }
+        changed.extend(self.share_crashes(series, cases, &builds).await?);
+        Ok(changed.into_iter().unique().collect())
+    }
+
+    /// Reports can share a reproducer, and a crash seen for one outweighs clean runs for another.
+    /// Returns the cases that this changes.
+    async fn share_crashes(
+        &self,
+        series: &Series,
+        cases: &mut [&mut Case],
+        builds: &[usize],
+    ) -> Result<Vec<usize>> {
+        let mut changed = vec![];
+        let by_reproducer =
+            (0..cases.len()).into_group_map_by(|&case| cases[case].subject.reproducer.fingerprint());
+        for (twins, build) in by_reproducer.values().filter(|twins| twins.len() > 1).cartesian_product(builds)
+        {
+            let answers = twins
+                .iter()
+                .filter_map(|&case| Some((case, cases[case].answers.get(build)?.clone())))
+                .collect_vec();
+            let Some((_, crashed)) = answers.iter().find(|(_, answer)| answer.outcome.crash().is_some())
+            else {
+                continue;
+            };
+            for &(case, _) in answers.iter().filter(|(_, answer)| answer.outcome.is_good()) {
+                cases[case].answers.insert(*build, crashed.clone());
+                changed.push(case);
+                if let Some(store) = self.store {
+                    store
+                        .save_answer(&cases[case].subject.reproducer, series.builds[*build].id, crashed)
+                        .await?;
                 }
             }
         }

@@ -66,10 +66,15 @@ impl Build {
     }
 }
 
-/// Oldest first: by rank where every build has one, then by version.
-pub fn sort_builds(builds: &mut [Build]) {
-    let ranked = builds.iter().all(|build| build.rank.is_some());
-    builds.sort_by_cached_key(|build| (build.rank.filter(|_| ranked), version(&build.name), build.id));
+/// Oldest first: by version, unless the ranks contradict it. Returns whether they do, in which
+/// case nothing says where a build without a rank belongs.
+pub fn sort_builds(builds: &mut [Build]) -> bool {
+    builds.sort_by_cached_key(|build| (version(&build.name), build.id));
+    let by_rank = !builds.iter().filter_map(|build| build.rank).is_sorted();
+    if by_rank {
+        builds.sort_by_key(|build| build.rank);
+    }
+    by_rank
 }
 
 /// Orders 0.9 before 0.10, and 3.12.0rc1 before 3.12.0 before 3.12.0.1.
@@ -101,5 +106,10 @@ mod tests {
     #[test]
     fn ranks_win_when_every_build_has_one() {
         assert_eq!(sorted(&[("1", Some(9)), ("3", Some(5)), ("2", Some(5))]), ["2", "3", "1"]);
+    }
+
+    #[test]
+    fn one_build_without_a_rank_does_not_reorder_the_others() {
+        assert_eq!(sorted(&[("fff", Some(1)), ("bbb", Some(2)), ("aaa", None)]), ["aaa", "fff", "bbb"]);
     }
 }

@@ -38,7 +38,7 @@ pub fn same_commit(a: &str, b: &str) -> bool {
 /// The issues of `repo` that a description or commit message says it fixes.
 pub fn fixed_issues(text: &str, repo: &str) -> Vec<u64> {
     let closing = regex!(
-        r"(?i)(\bnot |n't |\bpartially |\bpartly )?\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?[ \t]+(?:([\w.-]+/[\w.-]+)?#|https?://[^/\s]+/([\w.-]+/[\w.-]+)/issues/)(\d+)"
+        r"(?i)(\bnot |n't |\bpartially |\bpartly )?\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?[ \t]+(?:([\w.-]+/[\w.-]+)?#|https?://[^/\s]+/([\w.-]+/[\w.-]+)/issues/)(\d{1,15})\b"
     );
     let is_ours = |found: &regex::Captures| {
         found.get(1).is_none()
@@ -53,9 +53,19 @@ pub fn fixed_issues(text: &str, repo: &str) -> Vec<u64> {
         .collect()
 }
 
+/// What a revert takes back: hashes, and `#` with the number of a pull request. `None` for other commits.
+pub fn reverted(title: &str, message: &str) -> Option<Vec<String>> {
+    // Reverting a revert brings the fix back.
+    let is_revert = regex!(r"^(\[[^\]]*\] ?)*Revert\b").is_match(title) && !title.contains("Revert \"Revert");
+    let targets = regex!(r"(?i)reverts (?:commit:? ([0-9a-f]{7,40})|(?:[\w.-]+/[\w.-]+)?(#\d+))")
+        .captures_iter(message)
+        .filter_map(|target| Some(target.get(1).or(target.get(2))?.as_str().to_owned()));
+    is_revert.then(|| targets.collect())
+}
+
 /// The pull request that a squashed commit's title names.
 pub fn pull_number(title: &str) -> Option<u64> {
-    regex!(r"\((?:PR )?#(\d+)\)\s*$").captures(title)?[1].parse().ok()
+    regex!(r"\((?:PR )?#(\d{1,15})\)\s*$").captures(title)?[1].parse().ok()
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ mod run;
 
 pub use build::{Abilities, Build, BuildRef, sort_builds};
 pub use command::{Command, Verb};
-pub use commit::{Commit, Fix, fixed_issues, pull_number, same_commit};
+pub use commit::{Commit, Fix, fixed_issues, pull_number, reverted, same_commit};
 pub use crash::{Crash, CrashKind};
 pub use finding::{Change, Finding, MergedFix, Suspect, Verdict};
 pub use outbox::{Comment, CommentState, Event, MARKER};

@@ -8,6 +8,9 @@ use crate::model::{
     Build, Comment, CommentState, Event, Extraction, Finding, Origin, ReportKind, State, Summary, Verdict,
 };
 
+const STALE: &str = "it no longer holds, or the report's state no longer fits";
+const STALE_DRAFT: &str = "the draft no longer holds, or the report's state no longer fits";
+
 pub struct Situation<'a> {
     pub summary: &'a Summary,
     pub extraction: &'a Extraction,
@@ -34,7 +37,7 @@ pub fn reconcile(situation: &Situation, outbox: &[Comment]) -> Vec<Comment> {
     };
     let withdraw = |comment: &Comment| Comment {
         state: CommentState::Withdrawn,
-        note: "it no longer holds, or the report's state no longer fits".into(),
+        note: if comment.state == CommentState::Draft { STALE_DRAFT } else { STALE }.into(),
         ..comment.clone()
     };
     let mut changes: Vec<_> = outbox.iter().filter(is_stale).map(withdraw).collect();
@@ -140,6 +143,7 @@ impl Situation<'_> {
         let told: Vec<_> = outbox
             .iter()
             .filter(|comment| comment.range.is_some() && comment.state != CommentState::Withdrawn)
+            .filter(|comment| comment.event == event || !comment.state.is_waiting())
             .collect();
         // A closed issue hears of no fix, so there two regressions can follow each other.
         let is_later_regression = |last: &Comment| {
@@ -169,6 +173,17 @@ impl Situation<'_> {
             CommentState::Dropped => None,
             CommentState::Sent => {
                 self.is_narrower(wanted.range?, known.range?).then_some(Comment { edited: true, ..rewritten })
+            }
+            CommentState::Withdrawn
+                if known.note == STALE_DRAFT
+                    && known.range == wanted.range
+                    && wanted.state == CommentState::Queued =>
+            {
+                Some(Comment {
+                    state: CommentState::Draft,
+                    note: "it was a draft before it was withdrawn".into(),
+                    ..rewritten
+                })
             }
             CommentState::Withdrawn => Some(Comment { id: known.id, attempted: known.attempted, ..wanted }),
             // What a person approved is sent as they read it.

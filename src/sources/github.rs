@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::Item;
-use crate::github::{GitHub, Issue, IssueComment};
+use crate::github::{ApiError, GitHub, Issue, IssueComment};
 use crate::store::Store;
 
 const CURSOR: &str = "github";
@@ -42,7 +42,7 @@ pub async fn poll(github: &GitHub, store: &Store, accept: impl AsyncFn(Item) -> 
     );
     // Changes come first, so that nothing slips between them and the import.
     let on_issue = async |issue: Issue| accept(Item::Report(issue.into())).await;
-    let issues = follow(
+    let (issues, saw_all_issues) = follow(
         github,
         &github.changed_issues_path(),
         &cursor.issues,
@@ -60,7 +60,7 @@ pub async fn poll(github: &GitHub, store: &Store, accept: impl AsyncFn(Item) -> 
         Some(number) => accept(Item::Touched(number)).await,
         None => Ok(()),
     };
-    let comments = follow(
+    let (comments, saw_all_comments) = follow(
         github,
         &github.changed_comments_path(),
         &cursor.comments,
@@ -69,7 +69,12 @@ pub async fn poll(github: &GitHub, store: &Store, accept: impl AsyncFn(Item) -> 
     )
     .await?;
     (cursor.issues, cursor.comments) = (issues, comments);
-    if cursor.labels != github.config.labels {
+    if !saw_all_comments {
+        for number in store.ids().await?.iter().filter_map(|id| id.parse().ok()) {
+            accept(Item::Touched(number)).await?;
+        }
+    }
+    if !saw_all_issues || cursor.labels != github.config.labels {
         let closed_since = Utc::now() - github.config.closed_within;
         let lists = |label: &String| {
             [None, Some(closed_since)].map(|since| github.labelled_issues_path(label, since))
@@ -92,22 +97,23 @@ pub async fn poll(github: &GitHub, store: &Store, accept: impl AsyncFn(Item) -> 
     Ok(())
 }
 
-/// Hands over what has changed since `feed`, and returns the feed after it.
+/// Hands over what has changed since `feed`, and returns the feed after it and whether that was
+/// all: GitHub ends a list at about 30,000 items, which a long outage can exceed.
 async fn follow<T: DeserializeOwned>(
     github: &GitHub,
     path: &str,
     feed: &Feed,
     changed_at: impl Fn(&T) -> DateTime<Utc>,
     accept: impl AsyncFn(T) -> Result<()>,
-) -> Result<Feed> {
+) -> Result<(Feed, bool)> {
     let Some(mut page) = github.get_if_changed::<Vec<T>>(path, feed.etag.as_deref()).await? else {
-        return Ok(feed.clone());
+        return Ok((feed.clone(), true));
     };
     let newest =
         page.content.iter().map(&changed_at).max().or(feed.seen_until).unwrap_or(DateTime::UNIX_EPOCH);
     let after = Feed { etag: page.etag.take(), seen_until: Some(newest) };
     // The first time, the import brings in all that is older.
-    let Some(seen_until) = feed.seen_until else { return Ok(after) };
+    let Some(seen_until) = feed.seen_until else { return Ok((after, true)) };
     // GitHub's lists can show a change a little late.
     let since = seen_until - chrono::TimeDelta::minutes(1);
     loop {
@@ -115,9 +121,10 @@ async fn follow<T: DeserializeOwned>(
         for item in page.content.into_iter().filter(|item| changed_at(item) >= since) {
             accept(item).await?;
         }
-        match page.next.filter(|_| !reaches_the_known) {
-            Some(next) => page = github.get(&next).await?,
-            None => return Ok(after),
-        }
+        let Some(next) = page.next.filter(|_| !reaches_the_known) else { return Ok((after, true)) };
+        page = match github.get(&next).await {
+            Err(ApiError::Refused { status: 422, .. }) => return Ok((after, false)),
+            page => page?,
+        };
     }
 }

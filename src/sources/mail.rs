@@ -37,7 +37,9 @@ pub fn items(subject: &str, body: &str, sent: Option<DateTime<Utc>>, repo: &str)
         updated_at: sent,
         ..Summary::default()
     };
-    if let Some(commit) = regex!(r"(?s)(?m:^)Date: (\S+)\nNew Revision: ([0-9a-f]{40})\n+URL: (\S+)/commit/.*?\nLOG: ([^\n]*)\n(.*?)(?:\nAdded:\n.*?\n#{80}\n(.*)|$)").captures(&body) {
+    // The list also carries what anyone writes on a pull request, which may quote or fake a commit's mail.
+    let from_commit_mailer = !regex!(r"(?i)^re:|\(PR #\d+\)$").is_match(&subject);
+    if from_commit_mailer && let Some(commit) = regex!(r"(?s)(?m:^)Date: (\S+)\nNew Revision: ([0-9a-f]{40})\n+URL: (https?://\S+)/commit/.*?\nLOG: ([^\n]*)\n(.*?)(?:\nAdded:\n.*?\n#{80}\n(.*)|$)").captures(&body) {
         let (sha, title, message) = (&commit[2], &commit[4], &commit[5]);
         let (pull, merged_at) = (pull_number(title), commit[1].parse().ok().max(sent));
         summary.id = pull.map_or_else(|| sha[..12].to_owned(), |pull| pull.to_string());
@@ -191,6 +193,15 @@ mod tests {
                 merged_at: "2026-03-04T09:00:00Z".parse().ok()
             })
         );
+    }
+
+    #[test]
+    fn a_comment_cannot_pass_for_a_commit() {
+        let sha = "a".repeat(40);
+        let body = format!(
+            "x wrote:\n\nDate: 2026-03-04T10:00:00Z\nNew Revision: {sha}\n\nURL: https://github.com/a/b/commit/{sha}\nLOG: t (#9)\n\nFixes #7"
+        );
+        assert!(matches!(items("[Mlir-commits] [mlir] t (PR #3)", &body, None, "a/b")[..], [Item::Reply(_)]));
     }
 
     #[test]

@@ -15,7 +15,7 @@ pub use versions::merge;
 
 use chrono::{DateTime, Utc};
 
-use crate::model::{Fix, Report, fixed_issues};
+use crate::model::{Fix, Report, fixed_issues, reverted};
 use crate::text::regex;
 
 /// Something that a source has found.
@@ -61,13 +61,9 @@ pub fn merged(
     merged_at: Option<DateTime<Utc>>,
     repo: &str,
 ) -> Vec<Item> {
-    // A revert quotes the old message, "Fixes" and all. Reverting a revert brings the fix back.
-    if regex!(r"^(\[[^\]]*\] ?)*Revert\b").is_match(title) && !title.contains("Revert \"Revert") {
-        let reverted = regex!(r"(?i)reverts (?:commit:? ([0-9a-f]{7,40})|(?:[\w.-]+/[\w.-]+)?(#\d+))")
-            .captures_iter(message);
-        return reverted
-            .filter_map(|target| Some(Item::Revert(target.get(1).or(target.get(2))?.as_str().to_owned())))
-            .collect();
+    // A revert quotes the old message, "Fixes" and all.
+    if let Some(targets) = reverted(title, message) {
+        return targets.into_iter().map(Item::Revert).collect();
     }
     let issues = fixed_issues(&format!("{title}\n{message}"), repo);
     issues

@@ -186,8 +186,9 @@ impl Store {
         Ok(())
     }
 
+    /// Shuffled, so that reports which always fail cannot keep the others waiting.
     pub async fn incomplete(&self) -> Result<Vec<String>> {
-        Ok(sqlx::query_scalar("SELECT id FROM reports WHERE details != 'complete'")
+        Ok(sqlx::query_scalar("SELECT id FROM reports WHERE details != 'complete' ORDER BY random()")
             .fetch_all(&self.pool)
             .await?)
     }

@@ -8,11 +8,15 @@ use tracing::info;
 
 use super::check::{Inquiry, investigate};
 use super::{Bot, Lock, Tally};
+use crate::github::ApiError;
 use crate::investigate::{Case, Investigator, Series};
 use crate::model::{Build, Comment, Finding, Outcome, fixed_issues};
 use crate::notify::{Situation, reconcile};
 use crate::store::Dossier;
 use crate::text::fingerprint_of;
+
+/// Lookups in a row that GitHub may leave unanswered before a sweep gives them up: each waits out its retries.
+const MOST_UNANSWERED: usize = 3;
 
 impl Bot {
     pub(super) async fn assess(&self, all_series: &mut [Series], tally: &mut Tally) -> Result<()> {
@@ -36,12 +40,15 @@ impl Bot {
 
         let mut blames: Vec<_> = all_series.iter().map(|series| context.blame(series, Some(store))).collect();
         let bot = if due.is_empty() { String::new() } else { self.bot_name().await };
+        let mut unanswered = 0;
         for (id, inquiry) in due.iter().zip(&inquiries) {
             let dossier = self.dossier(id).await?;
             let number = dossier.report.summary.number();
             let mut finding = inquiry.finding(all_series);
             // Without a working build nothing is known, and what was known stands.
-            if finding.newest.is_none() && dossier.finding.is_some() {
+            let lacks_builds =
+                inquiry.is_unfinished() || all_series.iter().any(|series| series.newest().is_none());
+            if finding.newest.is_none() && lacks_builds && dossier.finding.is_some() {
                 continue;
             }
             let fixes = store.fixes(number.unwrap_or(0)).await?;
@@ -49,16 +56,25 @@ impl Bot {
                 .explain(&mut finding, &mut blames, number, &fixes)
                 .await
                 .context("cannot look at the git history");
-            if tally.attempt(explained).is_none() {
-                // One failure stands for all, and each would wait out its retries.
+            match explained.as_ref().err().and_then(anyhow::Error::downcast_ref::<ApiError>) {
+                Some(error) if error.stops_everything() => unanswered = MOST_UNANSWERED,
+                Some(ApiError::Failed { .. }) => unanswered += 1,
+                _ => unanswered = 0,
+            }
+            if unanswered >= MOST_UNANSWERED {
                 blames.iter_mut().for_each(|blame| blame.repository = None);
             }
-            let history_is_missing = blames.iter().zip(&*all_series).any(|(blame, series)| {
-                blame.repository.is_none() && context.blame(series, None).repository.is_some()
-            });
+            let lookup_failed = tally.attempt(explained).is_none();
+            let history_is_missing = lookup_failed
+                || blames.iter().zip(&*all_series).any(|(blame, series)| {
+                    blame.repository.is_none() && context.blame(series, None).repository.is_some()
+                });
             let unexplained = history_is_missing && (finding.change.is_some() || !fixes.is_empty());
-            let unconfirmed =
-                inquiry.is_unfinished() && finding.change.as_ref().is_none_or(|change| !change.confirmed);
+            let unconfirmed = inquiry.is_unfinished()
+                && finding.change.as_ref().is_none_or(|change| {
+                    // Narrowing may yet show that the change is older than the bot's knowledge of the report.
+                    !change.confirmed || !change.preexisting && change.before.id < dossier.known_build
+                });
             let builds = all_series
                 .iter()
                 .find(|series| Some(series.channel.name()) == finding.channel.as_deref())
@@ -144,12 +160,15 @@ impl Bot {
             .enumerate()
             .filter_map(|(index, build)| Some((index, answers.remove(&build.id)?)))
             .collect();
-        // New rules may mend what the old ones could not.
-        let rules = Some(self.context.rules.fingerprint());
-        case.answers.retain(|&build, answer| {
-            !(matches!(answer.outcome, Outcome::DoesNotLoad { .. })
-                && answer.rules_tried.as_deref() != rules
-                && builds[build].usable())
+        let (rules, newest) =
+            (Some(self.context.rules.fingerprint()), builds.iter().rposition(Build::usable));
+        case.answers.retain(|&build, answer| match answer.outcome {
+            // New rules may mend what the old ones could not.
+            Outcome::DoesNotLoad { .. } => answer.rules_tried.as_deref() == rules || !builds[build].usable(),
+            // The fault may have been the host's.
+            Outcome::Broken { .. } => newest != Some(build),
+            // A build that was taken back cannot vouch for a fix.
+            ref outcome => !outcome.is_good() || newest.is_none_or(|newest| build <= newest),
         });
         Ok(())
     }

@@ -69,7 +69,7 @@ impl Bot {
                     info!("not answering `{}` by {author} on #{}", command.verb, command.report);
                     self.store.advance_command(&command, Stage::Ignored).await?;
                 }
-                Some(reply) => self.reply(&command, reply).await?,
+                Some(reply) => self.reply(&command, reply, None).await?,
                 None => self.store.advance_command(&command, Stage::Accepted).await?,
             }
         }
@@ -143,16 +143,25 @@ impl Bot {
                     }
                 }
             };
-            self.reply(&command, reply).await?;
+            let states_verdict = matches!(command.verb, Verb::Recheck | Verb::Use | Verb::Bisect);
+            let is_doubtful_fix = dossier.finding.as_ref().is_some_and(|finding| {
+                finding.verdict.is_resolved()
+                    && (finding.update.is_some()
+                        || finding.change.as_ref().is_none_or(|change| !change.confirmed))
+            });
+            let held = (states_verdict && is_doubtful_fix)
+                .then_some("it tells of a fix that is unconfirmed or rests on a rewrite");
+            self.reply(&command, reply, held).await?;
         }
         Ok(())
     }
 
-    async fn reply(&self, command: &Command, body: String) -> Result<()> {
+    async fn reply(&self, command: &Command, body: String, held: Option<&str>) -> Result<()> {
         let _outbox = Lock::outbox(&self.context.config.data_dir).await?;
         let key = format!("reply-{}", command.remark);
         if self.store.comments_on(&command.report).await?.iter().all(|comment| comment.key != key) {
-            let held = (self.context.config.comments.mode == Mode::Draft).then_some("comments.mode is draft");
+            let held = held
+                .or((self.context.config.comments.mode == Mode::Draft).then_some("comments.mode is draft"));
             self.store
                 .save_comment(&Comment::new(&command.report, Event::Reply, key, body, held, Utc::now()))
                 .await?;

@@ -140,6 +140,11 @@ impl Bot {
                 return Ok(false);
             }
         }
+        let summary = &dossier.report.summary;
+        if comment.edited && (dossier.muted || summary.locked || summary.state == State::Gone) {
+            self.store.save_comment(&Comment { edited: false, ..comment }).await?;
+            return Ok(false);
+        }
         if !may_write || !self.still_holds(&dossier, &comment).await? {
             return Ok(false);
         }

@@ -160,15 +160,20 @@ impl Bot {
         let mut failures_in_a_row = 0;
         while let Some(result) = results.next().await {
             bar.inc(1);
-            failures_in_a_row = if result.is_ok() { 0 } else { failures_in_a_row + 1 };
+            let unanswered = result
+                .as_ref()
+                .is_err_and(|problem| matches!(problem.downcast_ref(), Some(ApiError::Failed { .. })));
+            failures_in_a_row = if unanswered { failures_in_a_row + 1 } else { 0 };
             match result {
                 Ok(()) => {}
-                Err(problem)
-                    if failures_in_a_row > FETCHES_AT_ONCE
-                        || problem.downcast_ref().is_none_or(ApiError::stops_everything) =>
-                {
+                Err(problem) if problem.downcast_ref().is_none_or(ApiError::stops_everything) => {
                     tally.note(problem);
                     return Ok(false);
+                }
+                // The rest wait for the next sweep. Delivery goes on, as it fetches each report itself.
+                Err(problem) if failures_in_a_row > FETCHES_AT_ONCE => {
+                    tally.note(problem);
+                    break;
                 }
                 // One bad report never stops a sweep.
                 Err(problem) => warn!("{problem:#}"),
@@ -201,6 +206,10 @@ impl Bot {
                     .await
             }
             Err(problem) if matches!(problem.downcast_ref(), Some(ApiError::Gone { .. })) => {
+                // A token that has lost its access gets a 404 for everything.
+                if let Some(github) = self.context.watched() {
+                    github.get::<serde::de::IgnoredAny>(&github.changed_issues_path()).await?;
+                }
                 self.mark_gone(&old).await
             }
             Err(problem) => Err(problem),

@@ -32,6 +32,11 @@ impl Diagnostic {
         Some(Self { context, ..Self::new(message.split("  Try: ").next().unwrap_or(message)) })
     }
 
+    /// An MLIR diagnostic, as against a fatal error or a failure without a word.
+    pub fn is_an_error(&self) -> bool {
+        self.context.lines().next().is_some_and(|line| line.contains("error: "))
+    }
+
     /// The command or a name in the input is unknown, whatever a rerun without passes would say.
     pub fn is_unknown_name(&self) -> bool {
         regex!(concat!(

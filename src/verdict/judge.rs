@@ -259,6 +259,9 @@ pub fn combine(findings: Vec<Finding>) -> Option<Finding> {
     let all_confirmed =
         findings.iter().all(|finding| finding.change.as_ref().is_none_or(|change| change.confirmed));
     let rewritten = findings.iter().any(|finding| finding.update.is_some());
+    let all_checked = findings.iter().all(|finding| finding.assertions);
+    let in_step =
+        findings.iter().all(|a| findings.iter().all(|b| a.channel != b.channel || a.newest == b.newest));
     // Among equals, the one that speaks most cautiously, and then the one that changed last.
     let last_change = |finding: &Finding| {
         std::cmp::Reverse(finding.change.as_ref().map(|change| (change.after.date, change.after.id)))
@@ -270,7 +273,28 @@ pub fn combine(findings: Vec<Finding>) -> Option<Finding> {
     };
     let mut first = numbered.min_by_key(|finding| (cautious(finding), last_change(finding)))?;
     if let Some(change) = first.change.as_mut().filter(|_| first.verdict.is_resolved()) {
-        change.confirmed = all_confirmed;
+        // What is said of one reproducer must not cover up a doubt about another.
+        change.confirmed = all_confirmed && in_step && rewritten == first.update.is_some();
+        first.assertions = all_checked;
     }
     Some(first)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::BuildRef;
+
+    #[test]
+    fn a_fix_is_only_as_sure_as_its_weakest_reproducer() {
+        let change = Some(Change { confirmed: true, ..Change::default() });
+        let sure = Finding { verdict: Verdict::Fixed, assertions: true, change, ..Finding::default() };
+        let with = |other: Finding| {
+            let both = combine(vec![sure.clone(), other]).unwrap();
+            (both.assertions, both.change.unwrap().confirmed)
+        };
+        assert_eq!(with(sure.clone()), (true, true));
+        assert_eq!(with(Finding { assertions: false, ..sure.clone() }), (false, true));
+        assert_eq!(with(Finding { newest: Some(BuildRef::default()), ..sure.clone() }), (true, false));
+    }
 }

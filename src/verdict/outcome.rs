@@ -62,7 +62,9 @@ pub fn read(raw: &RawResult) -> Reading {
             Some(finding) => crash(finding),
             // Something caught the crash, or a wrapper hid the signal. It is not a clean result.
             None if shown().any(|crash| crash.kind != CrashKind::FatalError || !crash.frames.is_empty()) => {
-                broken(format!("printed a crash but exited with status {status}"))
+                Reading::Settled(Outcome::InvalidResult {
+                    error: format!("printed a crash but exited with status {status}"),
+                })
             }
             None => match Diagnostic::first_in(&raw.stderr) {
                 Some(diagnostic) if *status < 126 || *status == 255 => Reading::Complaint(diagnostic),
@@ -144,7 +146,7 @@ pub fn after_pass_error(diagnostic: &Diagnostic, unverified: Option<&Reading>, s
         None => !diagnostic.reads_like_the_verifier(),
     };
     let error = diagnostic.message.clone();
-    if from_the_pass {
+    if from_the_pass && diagnostic.is_an_error() {
         Outcome::Ran { diagnostic: Some(error), step }
     } else {
         Outcome::InvalidResult { error }
@@ -196,12 +198,31 @@ mod tests {
     }
 
     #[test]
+    fn failing_without_an_error_message_is_no_fix() {
+        for (stderr, good) in [
+            ("", false),
+            ("a:1:1: warning: x", false),
+            ("LLVM ERROR: no layout", false),
+            ("a:1:1: error: no", true),
+        ] {
+            let reading = read(&RawResult {
+                step: 0,
+                ending: Ending::Exit(1),
+                stderr: stderr.into(),
+                stdout: String::new(),
+            });
+            let Reading::Complaint(complaint) = &reading else { panic!("{reading:?}") };
+            assert_eq!(after_pass_error(complaint, Some(&reading), 0).is_good(), good, "{stderr}");
+        }
+    }
+
+    #[test]
     fn nothing_doubtful_passes_for_a_clean_run() {
         assert_eq!(label(Ending::Exit(0), ""), "ran");
         assert_eq!(label(Ending::Exit(0), "a.mlir:1:1: error: no"), "complaint");
         assert_eq!(
             label(Ending::Exit(1), "Stack dump:\na.mlir:1:1: error: Failures have been detected"),
-            "broken"
+            Outcome::InvalidResult { error: String::new() }.label()
         );
         assert_eq!(label(Ending::Exit(127), "error while loading shared libraries"), "broken");
     }

@@ -290,3 +290,58 @@ fn sigterm_in_the_middle_of_a_hang_stops_at_once() {
     assert!(running.terminate().success());
     assert_eq!(bot.verdicts(), "1 null");
 }
+
+#[test]
+fn a_build_that_is_taken_back_no_longer_vouches_for_a_fix() {
+    let bot = Bot::offline("");
+    bot.write("reports/1.md", body(FIXED));
+    for (day, version) in [(1, "0.11.0"), (2, "0.12.0")] {
+        bot.add_build(day, version);
+        bot.sweep();
+    }
+    assert_eq!(bot.verdicts(), "1 fixed");
+    std::fs::remove_dir_all(bot.path("builds/night-2")).unwrap();
+    bot.sweep();
+    assert_eq!((bot.verdicts(), bot.outbox()), ("1 crashes".into(), "1 fixed withdrawn".into()));
+}
+
+#[test]
+fn a_build_without_its_date_yet_does_not_reorder_the_channel() {
+    let bot = Bot::offline("");
+    bot.write("reports/1.md", body(FIXED));
+    builds::link(&bot.path("builds"), "fff", "0.12.0", "date = 2026-01-01");
+    builds::link(&bot.path("builds"), "bbb", "0.11.0", "date = 2026-01-02");
+    builds::link(&bot.path("builds"), "aaa", "0.11.0", "");
+    bot.sweep();
+    assert_eq!((bot.verdicts(), bot.outbox()), ("1 crashes".into(), String::new()));
+}
+
+#[test]
+fn a_token_that_loses_its_access_retires_no_report() {
+    let github = one_issue(FIXED);
+    let bot = witnessed(&github, "");
+    bot.add_build(2, "0.12.0");
+    github.fail("GET /repos/llvm/llvm-project/issues/1", Fault::LoseAccess);
+    bot.fail(&["sweep"]);
+    bot.sweep();
+    assert_eq!(github.posted(), "1 fixed-1");
+}
+
+#[test]
+fn more_changes_than_github_lists_are_caught_up_with() {
+    let github = one_issue(FIXED);
+    let bot = witnessed(&github, "");
+    github.world().page_size = 2;
+    github.comment(1, REPORTER, "One");
+    github.open(2, &body(LIVE));
+    for number in 3..8 {
+        github.open(number, "A question");
+        github.comment(number, REPORTER, "More");
+    }
+    for feed in ["issues/comments", "issues"] {
+        github.fail(&format!("GET /repositories/1/{feed}"), Fault::Status(422));
+    }
+    bot.sweep();
+    assert!(github.world().faults.is_empty());
+    assert!(bot.verdicts().starts_with("1 crashes, 2 crashes"), "{}", bot.verdicts());
+}

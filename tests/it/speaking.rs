@@ -195,3 +195,17 @@ fn strangers_text_stays_inert_in_a_comment() {
         "{outside_code}"
     );
 }
+
+#[test]
+fn a_regression_that_was_never_told_is_not_followed_by_a_second_fix() {
+    let github = one_issue(FIXED);
+    let bot = witnessed(&github, "");
+    bot.add_build(2, "0.12.0");
+    bot.sweep();
+    bot.configure(&github, &[FOLDER_CHANNEL]);
+    bot.add_build(3, "0.11.0");
+    bot.sweep();
+    bot.add_build(4, "0.12.0");
+    bot.sweep();
+    assert_eq!(bot.outbox(), "1 fixed sent, 1 regressed withdrawn");
+}

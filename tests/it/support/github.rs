@@ -73,6 +73,8 @@ pub enum Fault {
     DropReply,
     /// Carries the request out, and never replies.
     Stall,
+    /// A 404 for this request and the next.
+    LoseAccess,
     /// Sends half of a file.
     CutOff,
 }

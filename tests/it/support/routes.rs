@@ -69,6 +69,10 @@ pub async fn serve(
         };
         let response = match (&fault, world.files.get(&path).cloned()) {
             (Some(Fault::Status(status)), _) => error(*status, "Something went wrong"),
+            (Some(Fault::LoseAccess), _) => {
+                world.faults.push((String::new(), Fault::Status(404)));
+                error(404, "Not Found")
+            }
             (Some(Fault::RetryAfter(status, seconds)), _) => with_header(
                 error(*status, "You have exceeded a secondary rate limit"),
                 "retry-after",
