@@ -40,10 +40,18 @@ impl Nightly {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display, strum::EnumIter)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum TroubleKind {
+    StuckPoller,
+    StaleNightly,
+    IncompleteSweep,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Trouble {
-    /// `stuck-poller`, `stale-nightly` or `incomplete-sweep`.
-    pub kind: &'static str,
+    pub kind: TroubleKind,
     pub message: String,
 }
 
@@ -69,7 +77,7 @@ impl Pulse {
                 time.format("%Y-%m-%d %H:%M UTC").to_string()
             });
             troubles.push(Trouble {
-                kind: "stuck-poller",
+                kind: TroubleKind::StuckPoller,
                 message: format!("No poll has succeeded since {since}."),
             });
         }
@@ -85,10 +93,10 @@ impl Pulse {
                 None if self.last_finished.is_some() => format!("Channel {name} has no working build."),
                 _ => continue,
             };
-            troubles.push(Trouble { kind: "stale-nightly", message });
+            troubles.push(Trouble { kind: TroubleKind::StaleNightly, message });
         }
         troubles.extend(self.problems.first().map(|problem| Trouble {
-            kind: "incomplete-sweep",
+            kind: TroubleKind::IncompleteSweep,
             message: format!("The last sweep was incomplete: {problem}"),
         }));
         troubles

@@ -124,6 +124,9 @@ impl<'a> Investigator<'a> {
 
     pub async fn investigate(&mut self, series: &mut Series, cases: &mut [&mut Case]) -> Result<()> {
         let mut usable = series.usable(false);
+        let by_reproducer =
+            (0..cases.len()).into_group_map_by(|&case| cases[case].subject.reproducer.fingerprint());
+        let twins = by_reproducer.into_values().filter(|group| group.len() > 1).collect_vec();
         let mut needs: Vec<_> = cases.iter().map(|case| series.plan(case, &usable)).collect();
         loop {
             let demand = needs.iter().flatten().map(|&(build, _)| build).counts();
@@ -152,14 +155,10 @@ impl<'a> Investigator<'a> {
                     .iter()
                     .enumerate()
                     .flat_map(|(case, needs)| needs.iter().map(move |&(build, need)| (build, case, need)));
-                self.run(
-                    series,
-                    cases,
-                    due.filter(|(build, ..)| ready.contains(build))
-                        .sorted_by_key(|&(build, ..)| build)
-                        .collect(),
-                )
-                .await?
+                let due = due.filter(|(build, ..)| ready.contains(build)).sorted_by_key(|&(build, ..)| build);
+                let mut changed = self.run(series, cases, due.collect()).await?;
+                changed.extend(self.share_crashes(series, cases, &twins, &ready).await?);
+                changed.into_iter().unique().collect_vec()
             };
             for case in changed {
                 needs[case] = if cases[case].unfinished { vec![] } else { series.plan(cases[case], &usable) };
@@ -246,8 +245,7 @@ impl<'a> Investigator<'a> {
             answers.push((build, case, answer));
         }
         drop(results);
-        let mut changed = answers.iter().map(|&(_, case, _)| case).collect_vec();
-        let builds = answers.iter().map(|&(build, ..)| build).unique().collect_vec();
+        let changed = answers.iter().map(|&(_, case, _)| case).collect();
         for (build, case, answer) in answers {
             match answer {
                 Ok(answer) => {
@@ -260,8 +258,7 @@ impl<'a> Investigator<'a> {
                 }
             }
         }
-        changed.extend(self.share_crashes(series, cases, &builds).await?);
-        Ok(changed.into_iter().unique().collect())
+        Ok(changed)
     }
 
     /// Reports can share a reproducer, and a crash seen for one outweighs clean runs for another.
@@ -270,13 +267,11 @@ impl<'a> Investigator<'a> {
         &self,
         series: &Series,
         cases: &mut [&mut Case],
+        twins: &[Vec<usize>],
         builds: &[usize],
     ) -> Result<Vec<usize>> {
         let mut changed = vec![];
-        let by_reproducer =
-            (0..cases.len()).into_group_map_by(|&case| cases[case].subject.reproducer.fingerprint());
-        for (twins, build) in by_reproducer.values().filter(|twins| twins.len() > 1).cartesian_product(builds)
-        {
+        for (twins, build) in twins.iter().cartesian_product(builds) {
             let answers = twins
                 .iter()
                 .filter_map(|&case| Some((case, cases[case].answers.get(build)?.clone())))

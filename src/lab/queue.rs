@@ -48,9 +48,6 @@ pub struct Queue {
 
 impl Queue {
     pub async fn connect(settings: &Workers) -> Result<Self> {
-        let secret = |variable, file| {
-            anyhow::Ok(config::secret(variable, file)?.map(|secret| secret.expose_secret().to_owned()))
-        };
         let mut options = ConnectOptions::new().name("mlir-recheck").require_tls(settings.requires_tls());
         if let Some(file) = &settings.credentials_file {
             options = options
@@ -59,12 +56,15 @@ impl Queue {
                 .with_context(|| format!("cannot read {}", file.display()))?;
         }
         if let Some(user) = &settings.user {
-            let password = secret("NATS_PASSWORD", settings.password_file.as_deref())?;
+            let password = config::secret("NATS_PASSWORD", settings.password_file.as_deref())?;
             options = options.user_and_password(
                 user.clone(),
-                password.context(
-                    "workers.user is set; put the password into NATS_PASSWORD or workers.password_file",
-                )?,
+                password
+                    .context(
+                        "workers.user is set; put the password into NATS_PASSWORD or workers.password_file",
+                    )?
+                    .expose_secret()
+                    .to_owned(),
             );
         }
         if let Some(file) = &settings.ca_file {

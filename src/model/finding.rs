@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
-use super::{BuildRef, Crash, Fix, Update};
+use super::{BuildRef, Crash, Event, Fix, Update};
 
 /// In order of precedence: a report with several reproducers takes the first that any has.
 #[derive(
@@ -79,6 +79,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// The range that a comment on `event` speaks of.
+    pub fn change_told_by(&self, event: Event) -> Option<&Change> {
+        self.change.as_ref().filter(|_| matches!(event, Event::Fixed | Event::Regressed))
+    }
+
     /// Stands in until a sweep has got to the report.
     pub fn pending() -> Self {
         Self { verdict: Verdict::Inconclusive, reason: "Not run yet".into(), ..Self::default() }

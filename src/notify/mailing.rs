@@ -89,7 +89,7 @@ impl Mailing<'_> {
             Coverage {
                 last_change,
                 at: Some(now),
-                troubles: troubles.iter().map(|trouble| trouble.kind.to_owned()).unique().collect(),
+                troubles: troubles.iter().map(|trouble| trouble.kind.to_string()).unique().collect(),
             },
         ))
     }

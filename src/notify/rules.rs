@@ -51,7 +51,7 @@ pub fn reconcile(situation: &Situation, outbox: &[Comment]) -> Vec<Comment> {
 impl Situation<'_> {
     fn wanted(&self, finding: &Finding, outbox: &[Comment]) -> Option<Comment> {
         let event = self.event(finding)?;
-        let change = finding.change.as_ref().filter(|_| matches!(event, Event::Fixed | Event::Regressed));
+        let change = finding.change_told_by(event);
         let range = change.map(|change| (change.before.id, change.after.id));
         let held = self.reason_to_hold(event, finding, outbox);
         let facts = Facts {
@@ -90,7 +90,7 @@ impl Situation<'_> {
 
     /// Why a person must look first.
     fn reason_to_hold(&self, event: Event, finding: &Finding, outbox: &[Comment]) -> Option<&'static str> {
-        let change = finding.change.as_ref().filter(|_| matches!(event, Event::Fixed | Event::Regressed));
+        let change = finding.change_told_by(event);
         let fix_is_named =
             change.and_then(|change| change.suspect.as_ref()).is_some_and(|suspect| suspect.names_issue);
         let needs_named_fix = event == Event::Fixed && !fix_is_named;

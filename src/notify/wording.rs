@@ -18,7 +18,7 @@ pub struct Facts<'a> {
 
 pub fn comment(event: Event, facts: &Facts) -> String {
     let finding = facts.finding;
-    let change = finding.change.as_ref().filter(|_| matches!(event, Event::Fixed | Event::Regressed));
+    let change = finding.change_told_by(event);
     let details = match (change, &finding.newest) {
         (Some(change), _) => range(change, finding.verdict),
         (None, Some(newest)) => format!("- **On** {}\n  {}", build(newest), code(&finding.outcome)),

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use strum::IntoEnumIterator;
 
 use super::Site;
-use crate::health::Pulse;
+use crate::health::{Pulse, TroubleKind};
 use crate::model::Verdict;
 
 impl Site {
@@ -18,16 +18,20 @@ impl Site {
         let labelled = |label: &str, value: &str, number: i64| (format!("{{{label}=\"{value}\"}}"), number);
         let time =
             |time: Option<DateTime<Utc>>| vec![(String::new(), time.map_or(0, |time| time.timestamp()))];
-        let kinds = ["stuck-poller", "stale-nightly", "incomplete-sweep"];
+
         let gauges = [
             (
                 "trouble",
                 "1 while the bot has this trouble.",
-                kinds
+                TroubleKind::iter()
                     .map(|kind| {
-                        labelled("kind", kind, troubles.iter().any(|trouble| trouble.kind == kind).into())
+                        labelled(
+                            "kind",
+                            &kind.to_string(),
+                            troubles.iter().any(|trouble| trouble.kind == kind).into(),
+                        )
                     })
-                    .into(),
+                    .collect(),
             ),
             ("last_poll_timestamp_seconds", "When every source last answered.", time(pulse.last_poll)),
             ("last_sweep_timestamp_seconds", "When the last sweep ended.", time(pulse.last_finished)),

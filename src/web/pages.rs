@@ -180,22 +180,21 @@ impl Site {
             value.is_empty() || own.contains(value)
         });
         rows.retain(|row| {
-            let text = || {
-                format!(
+            let has_every_word = || {
+                let text = format!(
                     "{} {} {} {}",
                     row.summary.name(),
                     row.summary.title,
                     row.standing.reason,
                     row.standing.signature.as_deref().unwrap_or_default()
                 )
-                .to_lowercase()
+                .to_lowercase();
+                query.split_whitespace().all(|word| text.contains(word))
             };
             (search.verdict.is_empty() || row.verdict_name() == search.verdict)
                 && wanted(&search.label, &row.summary.labels)
                 && wanted(&search.dialect, &row.standing.dialects)
-                && (query.trim().is_empty()
-                    || Some(text())
-                        .is_some_and(|text| query.split_whitespace().all(|word| text.contains(word))))
+                && (query.trim().is_empty() || has_every_word())
         });
         let shown = rows.iter().skip(search.page.saturating_mul(PAGE_SIZE)).take(if is_static {
             usize::MAX
