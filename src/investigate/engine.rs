@@ -1,6 +1,6 @@
 //! Carries out the plans of many reproducers together, so that each build is fetched once for all.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -11,6 +11,7 @@ use tracing::warn;
 use super::Rules;
 use super::plan::{FEW_BUILDS, Need, plan};
 use super::probe::Probe;
+use super::screen::{FEWEST_SCREENED, is_no_news, is_worth_forking};
 use crate::builds::Readiness;
 use crate::config::Channel;
 use crate::lab::Lab;
@@ -21,6 +22,9 @@ use crate::verdict::{History, Subject, judge};
 
 /// How many faulty builds in a row are tried in search of a channel's newest working one.
 const MOST_FAULTY: usize = 4;
+
+/// The cases that have one reproducer, and so share all answers.
+type Twins = Arc<[usize]>;
 
 /// A channel and its builds, oldest first.
 pub struct Series {
@@ -124,9 +128,7 @@ impl<'a> Investigator<'a> {
 
     pub async fn investigate(&mut self, series: &mut Series, cases: &mut [&mut Case]) -> Result<()> {
         let mut usable = series.usable(false);
-        let by_reproducer =
-            (0..cases.len()).into_group_map_by(|&case| cases[case].subject.reproducer.fingerprint());
-        let twins = by_reproducer.into_values().filter(|group| group.len() > 1).collect_vec();
+        let twins = twins(cases);
         let mut needs: Vec<_> = cases.iter().map(|case| series.plan(case, &usable)).collect();
         loop {
             let demand = needs.iter().flatten().map(|&(build, _)| build).counts();
@@ -156,9 +158,7 @@ impl<'a> Investigator<'a> {
                     .enumerate()
                     .flat_map(|(case, needs)| needs.iter().map(move |&(build, need)| (build, case, need)));
                 let due = due.filter(|(build, ..)| ready.contains(build)).sorted_by_key(|&(build, ..)| build);
-                let mut changed = self.run(series, cases, due.collect()).await?;
-                changed.extend(self.share_crashes(series, cases, &twins, &ready).await?);
-                changed.into_iter().unique().collect_vec()
+                self.run(series, cases, &twins, due.collect()).await?
             };
             for case in changed {
                 needs[case] = if cases[case].unfinished { vec![] } else { series.plan(cases[case], &usable) };
@@ -177,7 +177,7 @@ impl<'a> Investigator<'a> {
             self.is_ready(series, **build) && (answer.outcome.is_good() || answer.outcome.is_failure())
         });
         let due = newest.map(|(&build, answer)| (build, 0, Need::Runs(answer.runs + 1)));
-        self.run(series, &mut [case], due.into_iter().collect()).await.map(drop)
+        self.run(series, &mut [case], &[[0].into()], due.into_iter().collect()).await.map(drop)
     }
 
     fn is_ready(&self, series: &Series, build: usize) -> bool {
@@ -227,12 +227,17 @@ impl<'a> Investigator<'a> {
         &mut self,
         series: &Series,
         cases: &mut [&mut Case],
+        twins: &[Twins],
         due: Vec<(usize, usize, Need)>,
     ) -> Result<Vec<usize>> {
+        // What else a twin needs of the build is planned again once it has the answer.
+        let due = due.into_iter().unique_by(|&(build, case, _)| (build, twins[case][0])).collect_vec();
+        let asking = due.iter().filter(|(.., need)| *need == Need::Answer).counts_by(|&(build, ..)| build);
         let bar = progress::steps(format!("Running on {}", series.channel.name()), due.len());
         let (lab, rules, shared) = (self.lab, self.rules, &*cases);
-        let jobs = due.into_iter().map(|(build, case, need)| async move {
-            (build, case, meet(lab, rules, series, shared[case], build, need).await)
+        let jobs = due.into_iter().map(|(build, case, need)| {
+            let screens = asking.get(&build).is_some_and(|&count| count >= FEWEST_SCREENED);
+            async move { (build, case, meet(lab, rules, series, shared[case], build, need, screens).await) }
         });
         // Twice the width keeps the sandbox busy while results are read and stored.
         let mut results = stream::iter(jobs).buffer_unordered(2 * lab.width());
@@ -245,52 +250,24 @@ impl<'a> Investigator<'a> {
             answers.push((build, case, answer));
         }
         drop(results);
-        let changed = answers.iter().map(|&(_, case, _)| case).collect();
+        let mut changed = vec![];
         for (build, case, answer) in answers {
-            match answer {
+            match answer.map(Arc::new) {
                 Ok(answer) => {
                     self.answered += 1;
-                    cases[case].answers.insert(build, Arc::new(answer));
+                    for &twin in twins[case].iter() {
+                        cases[twin].answers.insert(build, answer.clone());
+                        changed.push(twin);
+                    }
                 }
                 Err(problem) => {
                     cases[case].unfinished = true;
+                    changed.push(case);
                     self.problems.push(problem);
                 }
             }
         }
-        Ok(changed)
-    }
-
-    /// Reports can share a reproducer, and a crash seen for one outweighs clean runs for another.
-    /// Returns the cases that this changes.
-    async fn share_crashes(
-        &self,
-        series: &Series,
-        cases: &mut [&mut Case],
-        twins: &[Vec<usize>],
-        builds: &[usize],
-    ) -> Result<Vec<usize>> {
-        let mut changed = vec![];
-        for (twins, build) in twins.iter().cartesian_product(builds) {
-            let answers = twins
-                .iter()
-                .filter_map(|&case| Some((case, cases[case].answers.get(build)?.clone())))
-                .collect_vec();
-            let Some((_, crashed)) = answers.iter().find(|(_, answer)| answer.outcome.crash().is_some())
-            else {
-                continue;
-            };
-            for &(case, _) in answers.iter().filter(|(_, answer)| answer.outcome.is_good()) {
-                cases[case].answers.insert(*build, crashed.clone());
-                changed.push(case);
-                if let Some(store) = self.store {
-                    store
-                        .save_answer(&cases[case].subject.reproducer, series.builds[*build].id, crashed)
-                        .await?;
-                }
-            }
-        }
-        Ok(changed)
+        Ok(changed.into_iter().unique().collect())
     }
 
     /// The probe of a channel's build that has passed its smoke test.
@@ -299,14 +276,30 @@ impl<'a> Investigator<'a> {
         rules: &'s Rules,
         series: &'s Series,
         build: usize,
+        case: &'s Case,
     ) -> Result<Probe<'s>> {
         let build = &series.builds[build];
         let abilities = build
             .abilities
             .as_ref()
             .with_context(|| format!("build {} has not been inspected", build.name))?;
-        Ok(Probe { lab, rules, channel: &series.channel, build, abilities })
+        Ok(Probe {
+            lab,
+            rules,
+            channel: &series.channel,
+            build,
+            abilities,
+            owner: &case.subject.reproducer,
+            forks: false,
+        })
     }
+}
+
+fn twins(cases: &[&mut Case]) -> Vec<Twins> {
+    let groups = (0..cases.len()).into_group_map_by(|&case| &cases[case].subject.reproducer);
+    let groups: HashMap<_, Twins> =
+        groups.into_iter().map(|(reproducer, group)| (reproducer, group.into())).collect();
+    cases.iter().map(|case| groups[&case.subject.reproducer].clone()).collect()
 }
 
 async fn meet(
@@ -316,23 +309,27 @@ async fn meet(
     case: &Case,
     build: usize,
     need: Need,
+    screens: bool,
 ) -> Result<Answer> {
-    let (probe, reproducer) = (Investigator::probe(lab, rules, series, build)?, &case.subject.reproducer);
+    let probe_of = |build| Investigator::probe(lab, rules, series, build, case);
+    let (probe, reproducer) = (probe_of(build)?, &case.subject.reproducer);
     match need {
         Need::Answer => {
-            probe
-                .answer(reproducer, case.answers.range(..build).next_back().map(|(_, answer)| &**answer))
-                .await
+            let previous = case.answers.range(..build).next_back().map(|(_, answer)| &**answer);
+            let history = case.history(&series.builds);
+            if screens && is_worth_forking(&history, build) {
+                let answer = Probe { forks: true, ..probe }.answer(reproducer, previous).await?;
+                if is_no_news(&history, build, &answer) {
+                    return Ok(Answer { forked: true, ..answer });
+                }
+            }
+            probe.answer(reproducer, previous).await
         }
         Need::Runs(runs) => probe.repeat(reproducer, &case.answers[&build], runs).await,
-        Need::Control(older) => {
-            Investigator::probe(lab, rules, series, older)?.control(reproducer, &case.answers[&build]).await
-        }
+        Need::Control(older) => probe_of(older)?.control(reproducer, &case.answers[&build]).await,
         Need::Reprint(older) => {
             let loaded = case.answers[&older].as_run(reproducer);
-            probe
-                .reprint(&Investigator::probe(lab, rules, series, older)?, loaded, &case.answers[&build])
-                .await
+            probe.reprint(&probe_of(older)?, loaded, &case.answers[&build]).await
         }
     }
 }

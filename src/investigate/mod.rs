@@ -7,6 +7,7 @@ mod plan;
 mod probe;
 mod reduce;
 mod rewrite;
+mod screen;
 mod template;
 
 pub use blame::Blame;

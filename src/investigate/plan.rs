@@ -13,7 +13,7 @@ const MOST_BROKEN: usize = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
     Answer,
-    /// Bring the build's answer up to this many runs.
+    /// Bring the build's answer up to this many ordinary runs.
     Runs(u32),
     /// Try the input in the generic form that this older build prints.
     Reprint(usize),
@@ -50,6 +50,15 @@ pub fn plan(history: &History, usable: &[usize], run_all: bool) -> Vec<(usize, N
     }
     if let Some(crashed) = control_build(history, usable, &judgement) {
         return vec![(newest, Need::Control(crashed))];
+    }
+    // That a merged fix did not work is announced too.
+    let latest = &history.answers[&newest];
+    if history.subject.claimed_fixed
+        && latest.forked
+        && latest.outcome.is_failure()
+        && usable.contains(&newest)
+    {
+        return vec![(newest, Need::Runs(1))];
     }
     let confirmations =
         judgement.confirmations(history).into_iter().filter(|(build, _)| usable.binary_search(build).is_ok());

@@ -11,7 +11,7 @@ use crate::config::Channel;
 use crate::crash::signature;
 use crate::lab::Lab;
 use crate::model::{Abilities, Answer, Build, Input, Outcome, Reproducer, Update};
-use crate::sandbox::{BUILD_ROOT, Ending, Job, RawResult};
+use crate::sandbox::{BUILD_ROOT, Ending, Job, RawResult, Sharing};
 use crate::text::regex;
 use crate::verdict::{self, Diagnostic, Reading};
 
@@ -27,6 +27,10 @@ pub struct Probe<'a> {
     pub channel: &'a Channel,
     pub build: &'a Build,
     pub abilities: &'a Abilities,
+    /// The reproducer that all runs are made for, which may share a sandbox among themselves.
+    pub owner: &'a Reproducer,
+    /// Whether runs are forks of the loaded tool.
+    pub forks: bool,
 }
 
 /// An outcome, and the complaint that a rewrite rule might mend.
@@ -61,8 +65,15 @@ impl Probe<'_> {
         Ok(self.mend(reproducer, &complaint, vec![]).await?.unwrap_or(unmended))
     }
 
-    /// Runs it again until the answer rests on `runs` runs.
+    /// Runs it again until the answer rests on `runs` ordinary runs.
     pub async fn repeat(&self, original: &Reproducer, known: &Answer, runs: u32) -> Result<Answer> {
+        if known.forked {
+            let ordinary = self.answer(original, Some(known)).await?;
+            let repeated = Box::pin(self.repeat(original, &ordinary, runs)).await?;
+            // A crash that was seen is never taken back, and one that only a fork shows is no witness.
+            let contradicts = known.outcome.is_failure() && repeated.outcome.is_good();
+            return Ok(if contradicts { Answer { outcome: unsteady(), ..repeated } } else { repeated });
+        }
         let reproducer = known.as_run(original);
         let again = async || match known.outcome {
             // The first timeout was already repeated alone.
@@ -80,7 +91,7 @@ impl Probe<'_> {
             _ if known.outcome.is_failure() => known.outcome.clone(),
             Some(&failure) => failure.clone(),
             None if steady => known.outcome.clone(),
-            None => Outcome::InvalidResult { error: "the result changes from run to run".into() },
+            None => unsteady(),
         };
         Ok(Answer { outcome, runs, failures: known.failures + failures.len() as u32, ..known.clone() })
     }
@@ -262,7 +273,8 @@ impl Probe<'_> {
     /// One run, made sure of, and the step in which it ended.
     pub async fn read(&self, reproducer: &Reproducer) -> Result<(Reading, usize)> {
         let mut raw = self.run(Job::new(reproducer.clone())).await?;
-        if raw.ending == Ending::Timeout {
+        // A fork that times out is run again in any case.
+        if raw.ending == Ending::Timeout && !self.forks {
             raw = self.run(Job { alone: true, ..Job::new(reproducer.clone()) }).await?;
         }
         let reading = verdict::read(&raw);
@@ -294,8 +306,17 @@ impl Probe<'_> {
             }
             step.flags.iter_mut().for_each(|flag| *flag = in_this_build(flag));
         }
+        let build = self.build.digest.clone();
+        job.sharing = match self.forks {
+            true => Sharing::Forked { build },
+            false => Sharing::Own { build, reproducer: self.owner.fingerprint() },
+        };
         self.lab.run(self.channel, self.build, job).await
     }
+}
+
+fn unsteady() -> Outcome {
+    Outcome::InvalidResult { error: "the result changes from run to run".into() }
 }
 
 /// Points the reporter's runtime libraries and include folders at the build's own.

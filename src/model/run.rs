@@ -123,6 +123,9 @@ pub struct Answer {
     /// For a rewritten input that no longer crashes: whether the rewrite was tried on a build that did.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub controlled: bool,
+    /// It comes from a fork of a loaded tool, and so confirms nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forked: bool,
 }
 
 impl Answer {
@@ -136,6 +139,7 @@ impl Answer {
             rules_tried: None,
             reprint_tried: false,
             controlled: false,
+            forked: false,
         }
     }
 

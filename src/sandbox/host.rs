@@ -1,35 +1,48 @@
 //! The side of the sandbox that stays outside.
 
+use std::collections::VecDeque;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
+use anyhow::{Context, Result};
 use tokio::sync::Semaphore;
 
+use super::cell::Cell;
 use super::init::Order;
 use super::mounts::{View, bwrap_arguments};
 use super::symbols::Symbols;
-use super::{Ending, Job, RawResult};
+use super::{Ending, Job, RawResult, Sharing};
 use crate::config::Limits;
 
 /// How long past the time limit the init may take to answer.
 const GRACE: Duration = Duration::from_secs(30);
+/// Each slot takes turns between two reproducers, with a fork and then ordinary runs for each.
+const IDLE_PER_SLOT: usize = 4;
+
+/// Which jobs a sandbox may take, and bubblewrap's arguments.
+type Purpose = (Sharing, Vec<OsString>);
 
 pub struct Sandbox {
     init: PathBuf,
     limits: Limits,
     slots: Semaphore,
     symbols: Arc<Symbols>,
+    /// The longest unused comes first.
+    idle: Mutex<VecDeque<(Purpose, Cell)>>,
 }
 
 impl Sandbox {
     /// `init` is the bot's own binary.
     pub fn new(init: PathBuf, limits: Limits) -> Self {
-        Self { init, slots: Semaphore::new(limits.jobs.get().into()), limits, symbols: Arc::default() }
+        Self {
+            init,
+            slots: Semaphore::new(limits.jobs.get().into()),
+            limits,
+            symbols: Arc::default(),
+            idle: Mutex::default(),
+        }
     }
 
     /// How many jobs run at once.
@@ -59,77 +72,43 @@ impl Sandbox {
     }
 
     async fn enter(&self, job: Job, view: Option<&View>) -> Result<RawResult> {
-        let mut child = Command::new("bwrap")
-            .args(bwrap_arguments(view, &self.init, self.limits.disk.0))
-            .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            // Keeps a terminal's Ctrl-C from ending a job before the bot has decided to stop.
-            .process_group(0)
-            .spawn()
-            .map_err(|error| anyhow!("cannot start bubblewrap ({error}). Install it: `apt install bubblewrap` or `dnf install bubblewrap`"))?;
+        let purpose = (job.sharing.clone(), bwrap_arguments(view, &self.init, self.limits.disk.0));
         let order = Order {
             job,
             programs: view.map(|view| view.programs.clone()).unwrap_or_default(),
             bin: view.map(|view| view.bin().to_owned()).unwrap_or_default(),
             limits: self.limits.clone(),
         };
-        // Dropping this ends the init and with it the sandbox, also when this future is cancelled.
-        let mut lifeline = child.stdin.take().context("bubblewrap has no stdin")?;
-        let exchange = async {
-            // A failed write means that bubblewrap has exited, and its stderr says why.
-            let _ = lifeline.write_all((serde_json::to_string(&order)? + "\n").as_bytes()).await;
-            anyhow::Ok(child.wait_with_output().await?)
+        let exchange = async |cell: Cell| {
+            let answer = tokio::time::timeout(self.limits.timeout + GRACE, cell.carry_out(&order));
+            answer.await.context("the sandbox did not answer")?
         };
-        let output = tokio::time::timeout(self.limits.timeout + GRACE, exchange)
-            .await
-            .context("the sandbox did not answer")??;
-        match serde_json::from_slice(&output.stdout) {
-            Ok(result) => Ok(result),
-            Err(_) => {
-                let said = crate::text::decode(&output.stderr);
-                bail!("the sandbox does not work ({}): {}\n{}", output.status, said.trim(), advice(&said))
-            }
+        // An idle sandbox may have ended since its last job.
+        let reused = match self.take_idle(&purpose) {
+            Some(cell) => exchange(cell).await.ok(),
+            None => None,
+        };
+        let (cell, result) = match reused {
+            Some(answered) => answered,
+            None => exchange(Cell::start(&purpose.1)?).await?,
+        };
+        self.keep_idle(purpose, cell);
+        Ok(result)
+    }
+
+    fn take_idle(&self, purpose: &Purpose) -> Option<Cell> {
+        let mut idle = self.idle.lock().expect("no holder panics");
+        let latest = idle.iter().rposition(|(kept_for, _)| kept_for == purpose)?;
+        idle.remove(latest).map(|(_, cell)| cell)
+    }
+
+    fn keep_idle(&self, purpose: Purpose, cell: Cell) {
+        let mut idle = self.idle.lock().expect("no holder panics");
+        if purpose.0 != Sharing::Never {
+            idle.push_back((purpose, cell));
         }
-    }
-}
-
-/// How to mend what bubblewrap complains of.
-fn advice(complaint: &str) -> &'static str {
-    if complaint.contains("Unknown option") {
-        "Install bubblewrap 0.8 or later."
-    } else if ["uid map", "RTM_NEWADDR"].iter().any(|sign| complaint.contains(sign)) {
-        "On Ubuntu 24.04 and later, AppArmor keeps ordinary users from using user namespaces. Allow bubblewrap by \
-         installing the profile deploy/apparmor-bwrap as /etc/apparmor.d/bwrap and running `systemctl reload apparmor`, or \
-         lift the rule with `sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
-    } else if ["namespace", "mount", "pivot_root", "Operation not permitted"]
-        .iter()
-        .any(|sign| complaint.contains(sign))
-    {
-        "bubblewrap needs user namespaces and a /proc of its own. On a host, check that `sysctl user.max_user_namespaces` \
-         is above 0 (and kernel.unprivileged_userns_clone is 1 where it exists). In a container, start it with \
-         `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`. \
-         Under systemd, start from deploy/mlir-recheck.service."
-    } else {
-        "Run `bwrap --unshare-all --ro-bind / / true` to see whether bubblewrap works here at all."
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::advice;
-
-    #[test]
-    fn each_known_complaint_gets_its_own_advice() {
-        assert!(advice("bwrap: setting up uid map: Permission denied").contains("Ubuntu 24.04"));
-        assert!(advice("bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted").contains("AppArmor"));
-        assert!(advice("bwrap: No permissions to create new namespace").contains("container"));
-        assert!(
-            advice("bwrap: Can't mount proc on /newroot/proc: Operation not permitted")
-                .contains("systempaths")
-        );
-        assert!(advice("bwrap: Unknown option --disable-userns").contains("0.8"));
+        if idle.len() > IDLE_PER_SLOT * self.width() {
+            idle.pop_front();
+        }
     }
 }

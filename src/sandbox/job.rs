@@ -14,6 +14,20 @@ pub struct Job {
     pub alone: bool,
     /// Have any sanitizer in the build announce itself.
     pub list_sanitizers: bool,
+    pub sharing: Sharing,
+}
+
+/// Jobs that have this in common may follow each other in one sandbox, which saves setting one up.
+/// No process or file outlasts a job, but hostile code could leave other traces for the next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Sharing {
+    /// A sandbox of its own.
+    #[default]
+    Never,
+    /// The runs of one reproducer, by its fingerprint, on a build, by its digest.
+    Own { build: String, reproducer: String },
+    /// Any reproducer, each in a fork of a tool that is loaded once. Nothing may be announced on such a run.
+    Forked { build: String },
 }
 
 impl Job {

@@ -145,7 +145,9 @@ impl Bot {
     /// A report's cases, with the answers that they already have.
     pub(super) async fn inquiry(&self, dossier: &Dossier, all_series: &[Series]) -> Result<Inquiry> {
         let mut inquiry = Inquiry::new(&dossier.report.summary, &dossier.extraction, all_series);
+        let claimed_fixed = !self.store.fixes(dossier.report.summary.number().unwrap_or(0)).await?.is_empty();
         for (series, case) in &mut inquiry.cases {
+            case.subject.claimed_fixed = claimed_fixed;
             if let Some(series) = series {
                 self.recall(case, &all_series[*series].builds).await?;
             }

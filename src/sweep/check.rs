@@ -20,6 +20,7 @@ impl Inquiry {
                 reproducer: reproducer.clone(),
                 reported: extraction.crashes.clone(),
                 filed: summary.created_at.map(|time| time.date_naive()),
+                ..Subject::default()
             };
             (route(&subject, &abilities), Case { subject, ..Case::default() })
         });

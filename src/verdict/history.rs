@@ -21,11 +21,18 @@ pub struct Subject {
     pub reproducer: Reproducer,
     pub reported: Vec<Crash>,
     pub filed: Option<NaiveDate>,
+    /// A merged change says that it fixes the report.
+    pub claimed_fixed: bool,
 }
 
 impl Subject {
     pub fn reports(&self, kind: impl Fn(CrashKind) -> bool) -> bool {
         self.reported.iter().any(|crash| kind(crash.kind))
+    }
+
+    /// Whether a crash on a build with these abilities may be the reported one.
+    pub fn is_shown_by(&self, seen: &Crash, build: &Abilities) -> bool {
+        self.reported.is_empty() || self.reported.iter().any(|crash| crash::witnesses(crash, seen, build))
     }
 
     /// What a build lacks to show the reported failure at all.
@@ -73,13 +80,9 @@ impl<'a> History<'a> {
 
     /// Whether the bot saw the reported failure on this build.
     pub fn is_witness(&self, build: usize) -> bool {
-        let reported = &self.subject.reported;
         match self.outcome(build) {
             Outcome::Timeout => self.subject.reports(|kind| kind == CrashKind::Hang),
-            Outcome::Crash { crash: seen, .. } => {
-                reported.is_empty()
-                    || reported.iter().any(|crash| crash::witnesses(crash, seen, self.abilities(build)))
-            }
+            Outcome::Crash { crash, .. } => self.subject.is_shown_by(crash, self.abilities(build)),
             _ => false,
         }
     }

@@ -44,7 +44,7 @@ mod tests {
                 inputs: vec![],
             };
             route(
-                &Subject { reproducer, reported: vec![Crash::new(kind, "x")], filed: None },
+                &Subject { reproducer, reported: vec![Crash::new(kind, "x")], ..Subject::default() },
                 &channels.each_ref().map(Some),
             )
         };

@@ -65,7 +65,7 @@ pub async fn reduce(
         .ok_or(Irreducible("only an input in text form can be reduced"))?;
     let lines_before = best.inputs[main].text.lines().count();
     let mut reducer = Reducer {
-        probe: Investigator::probe(lab, rules, series, build)?,
+        probe: Investigator::probe(lab, rules, series, build, case)?,
         crash,
         best,
         main,
