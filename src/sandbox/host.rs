@@ -57,12 +57,13 @@ impl Sandbox {
 
     /// An error means that the sandbox failed, and says nothing about the job.
     pub async fn run(&self, job: &Job, build: &Path) -> Result<RawResult> {
-        let _slots =
+        let slots =
             self.slots.acquire_many(if job.alone { self.limits.jobs.get().into() } else { 1 }).await?;
         let tools = job.reproducer.steps.iter().map(|step| step.tool.as_str());
         let view = View::new(build, tools)
             .with_context(|| format!("cannot find the tool in {}/bin", build.display()))?;
         let mut result = self.enter(job.clone(), Some(&view)).await?;
+        drop(slots);
         if result.ending != Ending::Exit(0) {
             let symbols = self.symbols.clone();
             let name_frames = move || view.hide_root(&symbols.name_frames(&result.stderr, &view));

@@ -4,6 +4,8 @@
 //! those. So a tool is started once as `TOOL @FILE` and held with ptrace where it opens that file. For each
 //! run, the file is written and the tool is made to fork.
 
+mod huge_pages;
+
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -143,6 +145,7 @@ impl Held {
             return Err(io::Error::other("a fork would lose the tool's other threads"));
         }
         ptrace::setoptions(pid, Options::PTRACE_O_TRACESYSGOOD | Options::PTRACE_O_TRACEFORK)?;
+        huge_pages::ask_for(pid)?;
         let held = Self { pid, at_open };
         // Keeps one fork from writing to the memory that the next one starts with.
         held.call(libc::SYS_prctl, libc::PR_SET_DUMPABLE)?;
