@@ -11,9 +11,10 @@ mod year;
 
 use std::time::{Duration, Instant};
 
-const BENCHMARKS: [(&str, fn()); 7] = [
-    ("sweep-200", || sweep::against_xargs(200)),
-    ("sweep-1000", || sweep::against_xargs(1000)),
+const BENCHMARKS: [(&str, fn()); 8] = [
+    ("sweep-200", || sweep::on_assertion_builds(200)),
+    ("sweep-1000", || sweep::on_assertion_builds(1000)),
+    ("sweep-llvm-22", || sweep::on_llvm_22(1000)),
     ("check", sweep::check),
     ("extract", reading::extract),
     ("reduce", reduction::against_mlir_reduce),

@@ -1,6 +1,8 @@
 //! Running reproducers.
 
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -8,8 +10,47 @@ use crate::support::bot::Bot;
 use crate::support::{builds, cases};
 use crate::{median, print, print_time, timed};
 
-/// A sweep on a new build, beside `xargs` running the same commands without a sandbox.
-pub fn against_xargs(count: usize) {
+pub fn on_assertion_builds(count: usize) {
+    let (older, newer) = (builds::asserts("0.14.1"), builds::asserts("0.15.0"));
+    let bot = bot_with_reports(count);
+    // Copies, because a build that has just arrived is not yet cached as the bot would like it.
+    let arrive = |build: &Path, name: &str| {
+        let copy = bot.path(name);
+        assert!(Command::new("cp").arg("-r").args([build, &copy]).status().unwrap().success());
+        assert!(Command::new("sync").status().unwrap().success());
+        copy
+    };
+    let baseline = xargs(&bot, &arrive(&newer, "for-xargs"));
+    for (day, build, what) in [
+        (1, &older, "first sweep, which knows no report"),
+        (2, &newer, "sweep of a build two months newer"),
+        (3, &newer, "sweep of the same tools as a new build"),
+    ] {
+        std::fs::write(arrive(build, &format!("builds/night-{day}")).join("build.toml"), date(day)).unwrap();
+        sweep(&bot, what, count, baseline);
+    }
+    print_time("sweep with nothing new", timed(|| assert_eq!(bot.sweep()["answers"], 0)));
+}
+
+/// Upstream's own `mlir-opt`, which loads shared libraries and has no assertions.
+pub fn on_llvm_22(count: usize) {
+    let build = PathBuf::from(std::env::var_os("LLVM_22").expect("scripts/bench sets LLVM_22"));
+    let bot = bot_with_reports(count);
+    let baseline = xargs(&bot, &build);
+    for (day, what) in
+        [(1, "first sweep, which knows no report"), (2, "sweep of the same tools as a new build")]
+    {
+        bot.write(&format!("builds/night-{day}/build.toml"), date(day));
+        std::os::unix::fs::symlink(build.join("bin"), bot.path(&format!("builds/night-{day}/bin"))).unwrap();
+        sweep(&bot, what, count, baseline);
+    }
+}
+
+fn date(day: u32) -> String {
+    format!("date = 2026-01-{day:02}")
+}
+
+fn bot_with_reports(count: usize) -> Bot {
     let bot = Bot::offline("[sandbox]\njobs = 2");
     let mut commands = String::new();
     for (number, case) in
@@ -22,39 +63,28 @@ pub fn against_xargs(count: usize) {
         commands += &format!("inputs/{number}.mlir{flags}\n");
     }
     bot.write("commands", commands);
-    let xargs = |symbolizer_off: bool| {
-        let mut xargs = Command::new("xargs");
-        // xargs gives up at the first command that a signal kills, so a shell stands between.
-        xargs
-            .args(["-a", "commands", "-P2", "-L1", "sh", "-c", "\"$0\" \"$@\"; true"])
-            .arg(builds::asserts("0.15.0").join("bin/mlir-opt"));
-        xargs
-            .envs(symbolizer_off.then_some(("LLVM_DISABLE_SYMBOLIZATION", "1")))
-            .current_dir(bot.path(""))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        timed(|| assert!(xargs.status().unwrap().success()))
-    };
-    bot.add_build(1, "0.14.1");
-    bot.sweep();
-    let (floor, baseline) = (xargs(true), xargs(false));
-    print_time("xargs -P2 with LLVM's defaults", baseline);
-    print_time("xargs -P2 without the symbolizer (no signatures)", floor);
-    for (day, night) in [(2, "two months newer"), (3, "on which nothing changes")] {
-        bot.add_build(day, "0.15.0");
-        let mut tally = json!({});
-        let time = timed(|| tally = bot.sweep());
-        assert_eq!(tally["assessed"], count);
-        print(
-            &format!("sweep of a build {night}"),
-            format!(
-                "{time:.1?}, {:.1} times faster, {} verdicts changed",
-                baseline.div_duration_f64(time),
-                tally["changed"]
-            ),
-        );
-    }
-    print_time("sweep with nothing new", timed(|| assert_eq!(bot.sweep()["answers"], 0)));
+    bot
+}
+
+/// Each command once, without a sandbox.
+fn xargs(bot: &Bot, build: &Path) -> Duration {
+    let mut xargs = Command::new("xargs");
+    // xargs gives up at the first command that a signal kills, so a shell stands between.
+    xargs
+        .args(["-a", "commands", "-P2", "-L1", "sh", "-c", "\"$0\" \"$@\"; true"])
+        .arg(build.join("bin/mlir-opt"));
+    xargs.current_dir(bot.path("")).stdout(Stdio::null()).stderr(Stdio::null());
+    let time = timed(|| assert!(xargs.status().unwrap().success()));
+    print_time("xargs -P2 with LLVM's defaults", time);
+    time
+}
+
+fn sweep(bot: &Bot, what: &str, count: usize, baseline: Duration) {
+    let mut tally = json!({});
+    let time = timed(|| tally = bot.sweep());
+    assert_eq!(tally["assessed"], count);
+    let ratio = baseline.div_duration_f64(time);
+    print(what, format!("{time:.1?}, {ratio:.1} times as fast, {} verdicts changed", tally["changed"]));
 }
 
 /// `check` on each report over the five assertion builds.

@@ -44,9 +44,9 @@ fn neighbours<'a>(history: &History<'a>, build: usize) -> impl Iterator<Item = &
     before.into_iter().chain(after).map(|(_, answer)| &**answer)
 }
 
-/// What is meant to run its own code stays out of the shared sandbox. An empty word does not survive `@FILE`.
+/// What is meant to run its own code stays out of the shared sandbox.
 fn runs_only_the_tool(reproducer: &Reproducer) -> bool {
-    let is_plain = |flag: &String| !flag.is_empty() && !flag.starts_with('@') && !flag.contains("plugin");
+    let is_plain = |flag: &String| !flag.starts_with('@') && !flag.contains("plugin");
     reproducer.inputs.iter().all(|input| !input.is_script())
         && reproducer.steps.iter().all(|step| {
             (step.is_opt() || step.tool.ends_with("-translate")) && step.flags.iter().all(is_plain)

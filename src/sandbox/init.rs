@@ -5,7 +5,7 @@
 
 use std::fs;
 use std::io::{self, BufRead, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc;
@@ -89,13 +89,14 @@ fn init() -> io::Result<()> {
 /// Where this fails, the sandbox ends, and the host starts another.
 fn clear_scratch() -> io::Result<()> {
     fs::set_permissions(SCRATCH, fs::Permissions::from_mode(0o755))?;
+    let scratch = fs::metadata(SCRATCH)?.dev();
     for entry in fs::read_dir(SCRATCH)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            fs::remove_dir_all(entry.path())
-        } else {
-            fs::remove_file(entry.path())
-        }?;
+        let path = entry?.path();
+        match path.symlink_metadata()? {
+            mounted if mounted.dev() != scratch => {}
+            folder if folder.is_dir() => fs::remove_dir_all(path)?,
+            _ => fs::remove_file(path)?,
+        }
     }
     Ok(())
 }

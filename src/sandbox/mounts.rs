@@ -108,9 +108,15 @@ pub fn bwrap_arguments(view: Option<&View>, init: &Path, scratch_bytes: u64) -> 
             SYSTEM.iter().any(|system| path.starts_with(system))
                 || path.parent().is_some_and(|parent| view.shows(parent))
         };
+        // A build under /tmp hangs in the scratch folder. The folders that lead to it must not be writable.
+        let in_scratch = |path: &&Path| path.parent() == Some(Path::new(SCRATCH));
+        let leads: BTreeSet<_> =
+            view.paths.iter().filter_map(|path| path.ancestors().skip(1).find(in_scratch)).collect();
+        leads.iter().for_each(|lead| add(&[&"--tmpfs", lead]));
         for path in view.paths.iter().filter(|path| !is_covered(path)) {
             add(&[&"--ro-bind", path, path]);
         }
+        leads.iter().for_each(|lead| add(&[&"--remount-ro", lead]));
         if !view.root.starts_with(BUILD_ROOT) {
             add(&[&"--symlink", &view.root, &BUILD_ROOT]);
         }

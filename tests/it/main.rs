@@ -8,6 +8,7 @@ mod digest;
 mod end_to_end;
 mod extraction;
 mod faults;
+mod forks;
 mod reduction;
 mod rules;
 mod sandbox;
