@@ -271,15 +271,19 @@ impl Probe<'_> {
     }
 
     /// One run, made sure of, and the step in which it ended.
-    pub async fn read(&self, reproducer: &Reproducer) -> Result<(Reading, usize)> {
+    async fn read(&self, reproducer: &Reproducer) -> Result<(Reading, usize)> {
         let mut raw = self.run(Job::new(reproducer.clone())).await?;
         // A fork that times out is run again in any case.
         if raw.ending == Ending::Timeout && !self.forks {
             raw = self.run(Job { alone: true, ..Job::new(reproducer.clone()) }).await?;
         }
-        let reading = verdict::read(&raw);
+        Ok((self.read_with_backtrace(reproducer, &raw).await?, raw.step))
+    }
+
+    /// A crash on a worker thread can lose its backtrace, and is then run again on one thread.
+    pub async fn read_with_backtrace(&self, reproducer: &Reproducer, raw: &RawResult) -> Result<Reading> {
+        let reading = verdict::read(raw);
         let lacks_backtrace = |reading: &Reading| matches!(reading, Reading::Settled(Outcome::Crash { crash, .. }) if signature(crash).is_none());
-        // A crash on a worker thread can lose its backtrace.
         if lacks_backtrace(&reading)
             && reproducer.steps[raw.step].is_opt()
             && !reproducer.steps[raw.step].has_flag("mlir-disable-threading")
@@ -288,10 +292,10 @@ impl Probe<'_> {
             on_one_thread.steps[raw.step].flags.push("--mlir-disable-threading".into());
             let again = verdict::read(&self.run(Job::new(on_one_thread)).await?);
             if matches!(again, Reading::Settled(Outcome::Crash { .. })) && !lacks_backtrace(&again) {
-                return Ok((again, raw.step));
+                return Ok(again);
             }
         }
-        Ok((reading, raw.step))
+        Ok(reading)
     }
 
     pub async fn run(&self, mut job: Job) -> Result<RawResult> {

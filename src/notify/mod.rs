@@ -10,4 +10,4 @@ mod wording;
 
 pub use digest::Digest;
 pub use mailing::Mailing;
-pub use rules::{Situation, reconcile};
+pub use rules::{Situation, reason_to_hold_reply, reconcile};

@@ -5,7 +5,8 @@ use chrono::{DateTime, Utc};
 use super::wording::{self, Facts};
 use crate::config::{Comments, Mode};
 use crate::model::{
-    Build, Comment, CommentState, Event, Extraction, Finding, Origin, ReportKind, State, Summary, Verdict,
+    Build, Comment, CommentState, Event, Extraction, Finding, Origin, ReportKind, State, Summary, Verb,
+    Verdict,
 };
 
 const STALE: &str = "it no longer holds, or the report's state no longer fits";
@@ -46,6 +47,14 @@ pub fn reconcile(situation: &Situation, outbox: &[Comment]) -> Vec<Comment> {
         None => Some(wanted),
     }));
     changes
+}
+
+/// Why a person must look at the answer to a command first.
+pub fn reason_to_hold_reply(verb: Verb, finding: Option<&Finding>) -> Option<&'static str> {
+    let told = finding.filter(|_| matches!(verb, Verb::Recheck | Verb::Use | Verb::Bisect))?;
+    let is_confirmed = told.change.as_ref().is_some_and(|change| change.confirmed);
+    (told.verdict.is_resolved() && (told.update.is_some() || !is_confirmed))
+        .then_some("it tells of a fix that is unconfirmed or rests on a rewrite")
 }
 
 impl Situation<'_> {

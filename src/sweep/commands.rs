@@ -10,7 +10,7 @@ use super::{Bot, Lock, Tally};
 use crate::config::Mode;
 use crate::investigate::{self, Investigator, Irreducible, Series};
 use crate::model::{Command, Comment, Event, Report, Verb};
-use crate::notify::replies;
+use crate::notify::{reason_to_hold_reply, replies};
 use crate::store::{Dossier, Stage};
 use crate::{extract, sources};
 
@@ -143,14 +143,7 @@ impl Bot {
                     }
                 }
             };
-            let states_verdict = matches!(command.verb, Verb::Recheck | Verb::Use | Verb::Bisect);
-            let is_doubtful_fix = dossier.finding.as_ref().is_some_and(|finding| {
-                finding.verdict.is_resolved()
-                    && (finding.update.is_some()
-                        || finding.change.as_ref().is_none_or(|change| !change.confirmed))
-            });
-            let held = (states_verdict && is_doubtful_fix)
-                .then_some("it tells of a fix that is unconfirmed or rests on a rewrite");
+            let held = reason_to_hold_reply(command.verb, dossier.finding.as_ref());
             self.reply(&command, reply, held).await?;
         }
         Ok(())

@@ -104,3 +104,13 @@ fn an_old_mute_is_honoured_without_an_answer() {
     bot.sweep();
     assert_eq!((bot.verdicts().as_str(), bot.outbox().as_str()), ("1 fixed", ""));
 }
+
+#[test]
+fn an_answer_that_tells_of_a_doubtful_fix_is_a_draft() {
+    let github = one_issue("old-to-tensor-syntax-dim");
+    let bot = witnessed(&github, "");
+    bot.add_build(2, "0.12.0");
+    github.comment(1, REPORTER, "@recheck-bot recheck");
+    bot.sweep();
+    assert_eq!(bot.outbox(), "1 fixed draft, 1 reply draft");
+}

@@ -345,3 +345,49 @@ fn more_changes_than_github_lists_are_caught_up_with() {
     assert!(github.world().faults.is_empty());
     assert!(bot.verdicts().starts_with("1 crashes, 2 crashes"), "{}", bot.verdicts());
 }
+
+#[test]
+fn a_report_that_cannot_be_fetched_holds_up_no_other() {
+    let github = one_issue(LIVE);
+    github.open(2, &body(FIXED));
+    let bot = witnessed(&github, "");
+    github.comment(1, REPORTER, "More");
+    (0..20).for_each(|_| github.fail("/issues/1/comments", Fault::Status(500)));
+    bot.add_build(2, "0.12.0");
+    bot.sweep();
+    assert!(github.world().faults.len() < 20);
+    assert_eq!(github.posted(), "2 fixed-1");
+}
+
+#[test]
+fn a_comment_waits_for_the_git_history_that_it_needs() {
+    let github = one_issue(FIXED);
+    let bot = witnessed(&github, "");
+    (0..20).for_each(|_| github.fail("/compare/", Fault::Status(500)));
+    bot.add_build(2, "0.12.0");
+    assert!(bot.fail(&["sweep"]).contains("cannot look at the git history"));
+    assert_eq!((bot.verdicts(), bot.outbox()), ("1 fixed".into(), String::new()));
+    github.world().faults.clear();
+    bot.sweep();
+    assert_eq!(github.posted(), "1 fixed-1");
+}
+
+#[test]
+fn a_build_that_the_host_could_not_run_is_tried_again() {
+    let bot = Bot::offline("");
+    bot.write("reports/1.md", "It crashes: `mlir-runner a.mlir`\n```\nmodule {\n}\n```");
+    // What is in `libexec` is no part of the build's digest, like the host's libraries.
+    builds::write_script(&bot.path("builds/1/bin/mlir-runner"), ". \"${0%/*}/../libexec/host\"");
+    for (host, verdict) in [
+        ("exit 127", "1 inconclusive"),
+        ("[ \"$1\" != a.mlir ] || exit 127", "1 inconclusive"),
+        ("[ \"$1\" != a.mlir ] || kill -SEGV $$", "1 crashes"),
+    ] {
+        bot.write("builds/1/libexec/host", host);
+        // A report is assessed again when it changes.
+        let report = std::fs::read_to_string(bot.path("reports/1.md")).unwrap();
+        bot.write("reports/1.md", report + "\n\nStill there.");
+        bot.sweep();
+        assert_eq!(bot.verdicts(), verdict, "{host}");
+    }
+}

@@ -209,3 +209,18 @@ fn a_regression_that_was_never_told_is_not_followed_by_a_second_fix() {
     bot.sweep();
     assert_eq!(bot.outbox(), "1 fixed sent, 1 regressed withdrawn");
 }
+
+#[test]
+fn a_draft_that_was_withdrawn_comes_back_as_a_draft() {
+    let github = one_issue(FIXED);
+    let bot = witnessed(&github, "");
+    bot.configure(&github, &[FOLDER_CHANNEL]);
+    bot.add_build(2, "0.12.0");
+    bot.sweep();
+    bot.configure(&github, &[AUTO, FOLDER_CHANNEL]);
+    for (closed, outbox) in [(Some("completed"), "1 fixed withdrawn"), (None, "1 fixed draft")] {
+        github.edit(1, |issue| issue.closed = closed);
+        bot.sweep();
+        assert_eq!(bot.outbox(), outbox);
+    }
+}

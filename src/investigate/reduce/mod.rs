@@ -109,12 +109,8 @@ impl Reducer<'_> {
             .collect_vec();
         let (probe, crash) = (self.probe, self.crash);
         let keeps_crash = async |(index, candidate): (usize, &Reproducer)| {
-            let mut reading = verdict::read(&probe.run(Job::new(candidate.clone())).await?);
-            // A lost backtrace is worth the second look that `Probe::read` takes.
-            if matches!(&reading, Reading::Settled(Outcome::Crash { crash: seen, .. }) if signature(seen).is_none())
-            {
-                reading = probe.read(candidate).await?.0;
-            }
+            let raw = probe.run(Job::new(candidate.clone())).await?;
+            let reading = probe.read_with_backtrace(candidate, &raw).await?;
             let same = matches!(&reading, Reading::Settled(Outcome::Crash { crash: seen, .. }) if signature(seen) == signature(crash) && (signature(seen).is_some() || seen.text == crash.text));
             anyhow::Ok(same.then_some(index))
         };
