@@ -310,6 +310,10 @@ impl Probe<'_> {
             }
             step.flags.iter_mut().for_each(|flag| *flag = in_this_build(flag));
         }
+        // `--split-input-file` swallows this at the very start of a file, where a chunk's comment can end up.
+        for input in job.reproducer.inputs.iter_mut().filter(|input| input.text.starts_with("// ---")) {
+            input.text.insert(0, ' ');
+        }
         let build = self.build.digest.clone();
         job.sharing = match self.forks {
             true => Sharing::Forked { build },

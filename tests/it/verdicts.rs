@@ -219,3 +219,12 @@ fn functions_that_the_build_does_not_export_are_named() {
     let signature = text(&bot.json(&["check", "bug.md"])["signature"]);
     assert!(signature.ends_with(" in GenericAtomicRMWOpLowering::matchAndRewrite"), "{signature}");
 }
+
+#[test]
+fn a_chunk_may_begin_with_a_comment_that_looks_like_a_split_marker() {
+    let (bot, build) = (Bot::new(""), builds::cached("iree/3.14.0"));
+    let input = "// --- Second case ---\nmodule {\n}\n";
+    bot.write("bug.md", format!("Crashes: `iree-opt --split-input-file a.mlir`\n```mlir\n{input}```"));
+    let checked = bot.json(&["check", "bug.md", "--builds", build.to_str().unwrap()]);
+    assert_eq!(checked["verdict"], "not-reproduced");
+}
