@@ -51,15 +51,6 @@ pub fn plan(history: &History, usable: &[usize], run_all: bool) -> Vec<(usize, N
     if let Some(crashed) = control_build(history, usable, &judgement) {
         return vec![(newest, Need::Control(crashed))];
     }
-    // That a merged fix did not work is announced too.
-    let latest = &history.answers[&newest];
-    if history.subject.claimed_fixed
-        && latest.forked
-        && latest.outcome.is_failure()
-        && usable.contains(&newest)
-    {
-        return vec![(newest, Need::Runs(1))];
-    }
     let confirmations =
         judgement.confirmations(history).into_iter().filter(|(build, _)| usable.binary_search(build).is_ok());
     confirmations.map(|(build, runs)| (build, Need::Runs(runs))).collect()

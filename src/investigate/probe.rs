@@ -67,12 +67,12 @@ impl Probe<'_> {
 
     /// Runs it again until the answer rests on `runs` ordinary runs.
     pub async fn repeat(&self, original: &Reproducer, known: &Answer, runs: u32) -> Result<Answer> {
-        if known.forked {
+        if known.forked && known.runs == 1 {
             let ordinary = self.answer(original, Some(known)).await?;
             let repeated = Box::pin(self.repeat(original, &ordinary, runs)).await?;
-            // A crash that was seen is never taken back, and one that only a fork shows is no witness.
-            let contradicts = known.outcome.is_failure() && repeated.outcome.is_good();
-            return Ok(if contradicts { Answer { outcome: unsteady(), ..repeated } } else { repeated });
+            // A crash that was seen is never taken back: it is a rare one, which takes more runs to rule out.
+            let is_rare = known.outcome.is_failure() && !repeated.outcome.is_failure();
+            return Ok(if is_rare { Answer { runs: repeated.runs + 1, ..known.clone() } } else { repeated });
         }
         let reproducer = known.as_run(original);
         let again = async || match known.outcome {
@@ -91,9 +91,16 @@ impl Probe<'_> {
             _ if known.outcome.is_failure() => known.outcome.clone(),
             Some(&failure) => failure.clone(),
             None if steady => known.outcome.clone(),
-            None => unsteady(),
+            None => Outcome::InvalidResult { error: "the result changes from run to run".into() },
         };
-        Ok(Answer { outcome, runs, failures: known.failures + failures.len() as u32, ..known.clone() })
+        let forked = known.forked && failures.is_empty();
+        Ok(Answer {
+            outcome,
+            runs,
+            failures: known.failures + failures.len() as u32,
+            forked,
+            ..known.clone()
+        })
     }
 
     /// Tries the input as an older build, on which it loaded as `loaded`, prints it in generic form.
@@ -321,10 +328,6 @@ impl Probe<'_> {
         };
         self.lab.run(self.channel, self.build, job).await
     }
-}
-
-fn unsteady() -> Outcome {
-    Outcome::InvalidResult { error: "the result changes from run to run".into() }
 }
 
 /// Points the reporter's runtime libraries and include folders at the build's own.

@@ -4,19 +4,20 @@
 //! Anything else is run again in the ordinary way.
 
 use crate::crash::{same_bug, signature};
-use crate::model::{Answer, Outcome, Reproducer};
-use crate::verdict::History;
+use crate::model::{Answer, CrashKind, Outcome, Reproducer};
+use crate::text::regex;
+use crate::verdict::{History, Subject};
 
 /// With fewer reproducers for one build, loading the tool to fork it does not pay.
 pub const FEWEST_SCREENED: usize = 10;
 
 pub fn is_worth_forking(history: &History, build: usize) -> bool {
-    let may_recur = |answer: &Answer| match &answer.outcome {
-        Outcome::Crash { crash, .. } => signature(crash).is_some(),
-        outcome => outcome.is_good() || matches!(outcome, Outcome::DoesNotLoad { .. }),
-    };
-    runs_only_the_tool(&history.subject.reproducer)
-        && (history.answers.is_empty() || neighbours(history, build).any(may_recur))
+    let subject = history.subject;
+    let may_show_reported = history.answers.is_empty()
+        && !subject.claimed_fixed
+        && !subject.reports(|kind| kind == CrashKind::Hang);
+    runs_only_the_tool(&subject.reproducer)
+        && (may_show_reported || neighbours(history, build).any(|known| may_keep(subject, &known.outcome)))
 }
 
 /// Whether it repeats the answer of a nearest build or, where there is none, shows the reported crash.
@@ -27,16 +28,21 @@ pub fn is_no_news(history: &History, build: usize, answer: &Answer) -> bool {
                 (Outcome::Crash { crash: a, step: i }, Outcome::Crash { crash: b, step: j }) => {
                     same_bug(a, b) && i == j
                 }
-                (known, outcome) => {
-                    known == outcome && (outcome.is_good() || matches!(outcome, Outcome::DoesNotLoad { .. }))
-                }
+                (known, outcome) => known == outcome,
             }
     };
-    let is_reported = || {
-        let seen = answer.outcome.crash().filter(|crash| signature(crash).is_some());
-        seen.is_some_and(|seen| history.subject.is_shown_by(seen, history.abilities(build)))
-    };
-    neighbours(history, build).any(repeats) || history.answers.is_empty() && is_reported()
+    let is_reported = |seen| history.subject.is_shown_by(seen, history.abilities(build));
+    may_keep(history.subject, &answer.outcome)
+        && (neighbours(history, build).any(repeats)
+            || history.answers.is_empty() && answer.outcome.crash().is_some_and(is_reported))
+}
+
+fn may_keep(subject: &Subject, outcome: &Outcome) -> bool {
+    match outcome {
+        // That a merged fix did not stop the crash is announced too.
+        Outcome::Crash { crash, .. } => signature(crash).is_some() && !subject.claimed_fixed,
+        outcome => outcome.is_good() || matches!(outcome, Outcome::DoesNotLoad { .. }),
+    }
 }
 
 fn neighbours<'a>(history: &History<'a>, build: usize) -> impl Iterator<Item = &'a Answer> {
@@ -44,9 +50,10 @@ fn neighbours<'a>(history: &History<'a>, build: usize) -> impl Iterator<Item = &
     before.into_iter().chain(after).map(|(_, answer)| &**answer)
 }
 
-/// What is meant to run its own code stays out of the shared sandbox.
+/// What is known to run code or other programs stays out of the shared sandbox.
 fn runs_only_the_tool(reproducer: &Reproducer) -> bool {
-    let is_plain = |flag: &String| !flag.starts_with('@') && !flag.contains("plugin");
+    let is_plain =
+        |flag: &String| !regex!(r"^@|plugin|command|linker|toolkit|executables-with").is_match(flag);
     reproducer.inputs.iter().all(|input| !input.is_script())
         && reproducer.steps.iter().all(|step| {
             (step.is_opt() || step.tool.ends_with("-translate")) && step.flags.iter().all(is_plain)

@@ -123,7 +123,7 @@ pub struct Answer {
     /// For a rewritten input that no longer crashes: whether the rewrite was tried on a build that did.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub controlled: bool,
-    /// It comes from a fork of a loaded tool, and so confirms nothing.
+    /// Only a fork of the loaded tool has shown this outcome, so it confirms nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub forked: bool,
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::process::Stdio;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
@@ -19,13 +19,11 @@ pub struct Cell {
 
 impl Cell {
     pub fn start(arguments: &[OsString]) -> Result<Self> {
-        let missing = |error: &dyn std::error::Error| {
-            anyhow!(
-                "cannot start bubblewrap ({error}). Install it: `apt install bubblewrap` or `dnf install bubblewrap`"
-            )
-        };
         // Given a bare name and a new environment, `Command` would copy this whole process to search for it.
-        let mut bwrap = Command::new(which::which("bwrap").map_err(|error| missing(&error))?)
+        let program = which::which("bwrap").context(
+            "cannot find bubblewrap. Install it: `apt install bubblewrap` or `dnf install bubblewrap`",
+        )?;
+        let mut bwrap = Command::new(program)
             .args(arguments)
             .env_clear()
             .stdin(Stdio::piped())
@@ -34,10 +32,14 @@ impl Cell {
             // Keeps a terminal's Ctrl-C from ending a job before the bot has decided to stop.
             .process_group(0)
             .spawn()
-            .map_err(|error| missing(&error))?;
+            .context("cannot start bubblewrap")?;
         let (lifeline, results) =
             bwrap.stdin.take().zip(bwrap.stdout.take()).context("bubblewrap has no pipes")?;
         Ok(Self { bwrap, lifeline, results: BufReader::new(results) })
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.bwrap.try_wait(), Ok(None))
     }
 
     /// Hands the cell back where it has answered.

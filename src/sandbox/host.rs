@@ -20,6 +20,8 @@ use crate::config::Limits;
 const GRACE: Duration = Duration::from_secs(30);
 /// Each slot takes turns between two reproducers, with a fork and then ordinary runs for each.
 const IDLE_PER_SLOT: usize = 4;
+/// Each holds four file descriptors, of which a process usually has 1,024.
+const MOST_IDLE: usize = 32;
 
 /// Which jobs a sandbox may take, and bubblewrap's arguments.
 type Purpose = (Sharing, Vec<OsString>);
@@ -84,7 +86,7 @@ impl Sandbox {
             let answer = tokio::time::timeout(self.limits.timeout + GRACE, cell.carry_out(&order));
             answer.await.context("the sandbox did not answer")?
         };
-        // An idle sandbox may have ended since its last job.
+        // An idle sandbox may end at any moment.
         let reused = match self.take_idle(&purpose) {
             Some(cell) => exchange(cell).await.ok(),
             None => None,
@@ -99,6 +101,7 @@ impl Sandbox {
 
     fn take_idle(&self, purpose: &Purpose) -> Option<Cell> {
         let mut idle = self.idle.lock().expect("no holder panics");
+        idle.retain_mut(|(_, cell)| cell.is_alive());
         let latest = idle.iter().rposition(|(kept_for, _)| kept_for == purpose)?;
         idle.remove(latest).map(|(_, cell)| cell)
     }
@@ -108,7 +111,7 @@ impl Sandbox {
         if purpose.0 != Sharing::Never {
             idle.push_back((purpose, cell));
         }
-        if idle.len() > IDLE_PER_SLOT * self.width() {
+        if idle.len() > MOST_IDLE.min(IDLE_PER_SLOT * self.width()) {
             idle.pop_front();
         }
     }

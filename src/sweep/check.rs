@@ -52,10 +52,13 @@ impl Inquiry {
         number: Option<u64>,
         fixes: &[Fix],
     ) -> Result<()> {
-        match self.cases.get(finding.reproducer) {
-            Some((Some(series), _)) => blames[*series].explain(finding, number, fixes).await,
-            _ => Ok(()),
+        let Some((Some(series), case)) = self.cases.get(finding.reproducer) else { return Ok(()) };
+        blames[*series].explain(finding, number, fixes).await?;
+        // The fix was not known when the fork ran. The next build gets an ordinary run.
+        if case.history(blames[*series].builds).newest().is_some_and(|newest| case.answers[&newest].forked) {
+            finding.failed_fix = None;
         }
+        Ok(())
     }
 }
 

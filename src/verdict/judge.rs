@@ -172,16 +172,23 @@ fn while_not_crashing(history: &History, newest: usize, judgement: &mut Judgemen
 }
 
 impl Judgement {
-    /// The runs, by build, that must back this verdict before the bot may say it.
-    pub fn confirmations(&self, history: &History) -> Vec<(usize, u32)> {
+    /// The build nearest to the edge on which the failure can be run again, or has been.
+    fn failing_side(&self, history: &History) -> Option<usize> {
         let repeatable =
             |&&build: &&usize| history.builds[build].usable() || history.runs(build) >= CONFIRMATION_RUNS;
-        let (failing, good) = match (self.verdict, self.edge, self.recovery) {
-            (Verdict::Regressed, Some((gone, back)), _) => {
-                (self.streak.iter().find(repeatable).copied().unwrap_or(back), vec![gone])
-            }
-            (Verdict::Fixed | Verdict::Rejected, Some((last, gone)), Some((_, first_good))) => {
-                (self.streak.iter().rev().find(repeatable).copied().unwrap_or(last), vec![gone, first_good])
+        let (before, after) = self.edge?;
+        Some(match self.verdict {
+            Verdict::Regressed => self.streak.iter().find(repeatable).copied().unwrap_or(after),
+            _ => self.streak.iter().rev().find(repeatable).copied().unwrap_or(before),
+        })
+    }
+
+    /// The runs, by build, that must back this verdict before the bot may say it.
+    pub fn confirmations(&self, history: &History) -> Vec<(usize, u32)> {
+        let (failing, good) = match (self.verdict, self.failing_side(history).zip(self.edge), self.recovery) {
+            (Verdict::Regressed, Some((failing, (gone, _))), _) => (failing, vec![gone]),
+            (Verdict::Fixed | Verdict::Rejected, Some((failing, (_, gone))), Some((_, first_good))) => {
+                (failing, vec![gone, first_good])
             }
             // A crash that only sometimes shows must not pass for one that was fixed long ago.
             (Verdict::NotReproduced, ..)
@@ -228,7 +235,9 @@ impl Judgement {
             outcome_after: describe(after),
             runs_before: history.runs(before),
             runs_after: history.runs(after),
-            confirmed: self.verdict != Verdict::Crashes && self.confirmations(history).is_empty(),
+            confirmed: self.verdict != Verdict::Crashes
+                && self.confirmations(history).is_empty()
+                && self.failing_side(history).is_some_and(|failing| !history.answers[&failing].forked),
             adjacent: after == before + 1,
             preexisting: build(after).preexisting,
             ..Change::default()

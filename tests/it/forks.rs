@@ -194,27 +194,60 @@ fn a_fix_that_only_a_fork_shows_is_none() {
     all_are(&bot, "fixed");
 }
 
+/// Ten issues of [`FIXED`], which a bot in `auto` mode has seen crash.
+fn many_issues() -> (GitHub, Bot) {
+    let github = GitHub::start();
+    (1..=10).for_each(|number| github.open(number, &case(FIXED).variant(number as usize).body()));
+    let bot = witnessed(&github, "");
+    (github, bot)
+}
+
 #[test]
-fn a_crash_that_only_a_fork_shows_is_no_witness_for_a_fix() {
-    let bot = bot_with_many_reports();
-    add_two_faced_build(&bot, 1, true);
+fn a_crash_that_only_a_fork_shows_counts_as_rare_and_confirms_no_fix() {
+    let (github, bot) = many_issues();
+    add_two_faced_build(&bot, 2, true);
     bot.sweep();
     all_are(&bot, "crashes");
-    bot.add_build(2, "0.12.0");
+    // One issue is enough for the many runs that follow.
+    (2..=10).for_each(|number| github.edit(number, |issue| issue.labels.clear()));
+    bot.add_build(3, "0.12.0");
     bot.sweep();
-    all_are(&bot, "not-reproduced");
+    let history = bot.json(&["show", "1"])["history"].clone();
+    assert_eq!([&history[1]["failures"], &history[1]["runs"], &history[2]["runs"]], [1, 11, 73]);
+    assert_eq!(bot.json(&["comments"])[0]["note"], "it could not be confirmed by repeated runs");
+    assert_eq!(github.posted(), "");
 }
 
 #[test]
 fn a_merged_fix_is_not_said_to_have_failed_on_a_forks_word() {
-    let github = GitHub::start();
-    (1..=10).for_each(|number| github.open(number, &case(FIXED).variant(number as usize).body()));
-    let bot = witnessed(&github, "");
+    let (github, bot) = many_issues();
     merge_fix(&github, 20, "Fixes #1", 15);
     add_two_faced_build(&bot, 2, true);
     bot.sweep();
-    assert!(bot.verdicts().starts_with("1 inconclusive, 2 crashes"), "{}", bot.verdicts());
-    assert_eq!(bot.outbox(), "");
+    assert!(bot.verdicts().starts_with("1 fixed, 2 crashes"), "{}", bot.verdicts());
+
+    merge_fix(&github, 21, "Fixes #2", 16);
+    bot.sweep();
+    assert_eq!(github.posted(), "1 fixed-1");
+    bot.add_build(3, "0.11.0");
+    bot.sweep();
+    assert!(github.posted().contains("2 still-crashes"), "{}", github.posted());
+}
+
+#[test]
+fn idle_sandboxes_leave_a_large_host_its_file_descriptors() {
+    let bot = Bot::offline("[sandbox]\njobs = 64\ntimeout = '1m'");
+    write_script(&bot.path("builds/1/bin/mlir-runner"), "[ \"$1\" != a.mlir ] || kill -SEGV $$");
+    for number in 0..400 {
+        bot.write(
+            &format!("reports/{number}.md"),
+            format!("Crashes: `mlir-runner a.mlir`\n```\nmodule @m{number} {{\n}}\n```"),
+        );
+    }
+    let mut sweep = std::process::Command::new("prlimit");
+    let output = sweep.args(["--nofile=1024", BINARY, "sweep"]).current_dir(bot.path("")).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(bot.verdicts().matches(" crashes").count(), 400);
 }
 
 #[test]
