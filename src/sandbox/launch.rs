@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom};
+use std::io::{self, Seek};
 use std::os::unix::fs::FileExt;
 use std::process::Command;
 
@@ -67,12 +67,13 @@ impl Streams {
     }
 
     /// Lets `act` start programs, and takes back what they read and printed.
+    #[cfg(target_arch = "x86_64")]
     pub fn unchanged_by<T>(&self, act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         let (mut input, mut errors) = (&self.input, &self.errors);
         let (read, printed) = (input.stream_position()?, errors.stream_position()?);
         let result = act();
-        input.seek(SeekFrom::Start(read))?;
-        errors.seek(SeekFrom::Start(printed))?;
+        input.seek(io::SeekFrom::Start(read))?;
+        errors.seek(io::SeekFrom::Start(printed))?;
         errors.set_len(printed)?;
         empty(&self.output)?;
         result

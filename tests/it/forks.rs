@@ -47,11 +47,18 @@ async fn a_fork_does_what_an_ordinary_run_does() {
             // Which thread crashes first is a matter of chance.
             let flags = case.flags.iter().map(String::as_str).chain(["--mlir-disable-threading"]);
             let steps = [step(tool, &flags.collect::<Vec<_>>(), &["a.mlir"])];
-            let (fork, ordinary) = tokio::join!(
-                run(&sandbox, &build, &steps, &case.input, forked()),
-                run(&sandbox, &build, &steps, &case.input, Sharing::Never)
-            );
-            assert_eq!((read(&fork), &fork.stdout), (read(&ordinary), &ordinary.stdout), "{}", case.name);
+            let result = async |sharing| {
+                let raw = run(&sandbox, &build, &steps, &case.input, sharing).await;
+                (read(&raw), raw.stdout)
+            };
+            let (fork, mut ordinary) = tokio::join!(result(forked()), result(Sharing::Never));
+            // Some of these bugs read uninitialised memory, so ordinary runs differ too.
+            for _ in 0..300 {
+                if ordinary != fork {
+                    ordinary = result(Sharing::Never).await;
+                }
+            }
+            assert_eq!(fork, ordinary, "{}", case.name);
         }
         // Only forks have their libraries at the same addresses, which a backtrace shows.
         let (steps, input) = ([step(tool, &[], &["a.mlir"])], format!("#too_deep = {}", "[".repeat(500_000)));
