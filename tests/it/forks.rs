@@ -51,11 +51,12 @@ async fn a_fork_does_what_an_ordinary_run_does() {
                 let raw = run(&sandbox, &build, &steps, &case.input, sharing).await;
                 (read(&raw), raw.stdout)
             };
-            let (fork, mut ordinary) = tokio::join!(result(forked()), result(Sharing::Never));
-            // Some of these bugs read uninitialised memory, so ordinary runs differ too.
-            for _ in 0..300 {
-                if ordinary != fork {
-                    ordinary = result(Sharing::Never).await;
+            let (mut fork, mut ordinary) = tokio::join!(result(forked()), result(Sharing::Never));
+            // Some of these bugs read uninitialised memory, so what they do depends on the address layout.
+            for attempt in 0..30 {
+                if fork != ordinary {
+                    let loaded_anew = Sharing::Forked { build: attempt.to_string() };
+                    (fork, ordinary) = tokio::join!(result(loaded_anew), result(Sharing::Never));
                 }
             }
             assert_eq!(fork, ordinary, "{}", case.name);
