@@ -16,7 +16,7 @@ pub fn on_assertion_builds(count: usize) {
     // Copies, because a build that has just arrived is not yet cached as the bot would like it.
     let arrive = |build: &Path, name: &str| {
         let copy = bot.path(name);
-        assert!(Command::new("cp").arg("-r").args([build, &copy]).status().unwrap().success());
+        builds::copy(build, &copy);
         assert!(Command::new("sync").status().unwrap().success());
         copy
     };

@@ -17,6 +17,7 @@ use crate::config::Channel;
 use crate::lab::Lab;
 use crate::model::{Abilities, Answer, Build, Finding, Verdict};
 use crate::progress;
+use crate::sandbox::Sharing;
 use crate::store::Store;
 use crate::verdict::{History, Subject, judge};
 
@@ -276,22 +277,16 @@ impl<'a> Investigator<'a> {
         rules: &'s Rules,
         series: &'s Series,
         build: usize,
-        case: &'s Case,
+        case: &Case,
     ) -> Result<Probe<'s>> {
         let build = &series.builds[build];
         let abilities = build
             .abilities
             .as_ref()
             .with_context(|| format!("build {} has not been inspected", build.name))?;
-        Ok(Probe {
-            lab,
-            rules,
-            channel: &series.channel,
-            build,
-            abilities,
-            owner: &case.subject.reproducer,
-            forks: false,
-        })
+        let sharing =
+            Sharing::Own { build: build.digest.clone(), reproducer: case.subject.reproducer.fingerprint() };
+        Ok(Probe { lab, rules, channel: &series.channel, build, abilities, sharing })
     }
 }
 
@@ -318,7 +313,8 @@ async fn meet(
             let previous = case.answers.range(..build).next_back().map(|(_, answer)| &**answer);
             let history = case.history(&series.builds);
             if screens && is_worth_forking(&history, build) {
-                let answer = Probe { forks: true, ..probe }.answer(reproducer, previous).await?;
+                let sharing = Sharing::Forked { build: probe.build.digest.clone() };
+                let answer = Probe { sharing, ..probe }.answer(reproducer, previous).await?;
                 if is_no_news(&history, build, &answer) {
                     return Ok(Answer { forked: true, ..answer });
                 }

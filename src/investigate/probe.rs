@@ -20,17 +20,14 @@ const MOST_REWRITES: usize = 80;
 const MOST_CHUNKS: usize = 200;
 const REPRINT: &str = "generic-form";
 
-#[derive(Clone, Copy)]
 pub struct Probe<'a> {
     pub lab: &'a Lab,
     pub rules: &'a Rules,
     pub channel: &'a Channel,
     pub build: &'a Build,
     pub abilities: &'a Abilities,
-    /// The reproducer that all runs are made for, which may share a sandbox among themselves.
-    pub owner: &'a Reproducer,
-    /// Whether runs are forks of the loaded tool.
-    pub forks: bool,
+    /// Of every job that it runs.
+    pub sharing: Sharing,
 }
 
 /// An outcome, and the complaint that a rewrite rule might mend.
@@ -281,7 +278,7 @@ impl Probe<'_> {
     async fn read(&self, reproducer: &Reproducer) -> Result<(Reading, usize)> {
         let mut raw = self.run(Job::new(reproducer.clone())).await?;
         // A fork that times out is run again in any case.
-        if raw.ending == Ending::Timeout && !self.forks {
+        if raw.ending == Ending::Timeout && !matches!(self.sharing, Sharing::Forked { .. }) {
             raw = self.run(Job { alone: true, ..Job::new(reproducer.clone()) }).await?;
         }
         Ok((self.read_with_backtrace(reproducer, &raw).await?, raw.step))
@@ -321,11 +318,7 @@ impl Probe<'_> {
         for input in job.reproducer.inputs.iter_mut().filter(|input| input.text.starts_with("// ---")) {
             input.text.insert(0, ' ');
         }
-        let build = self.build.digest.clone();
-        job.sharing = match self.forks {
-            true => Sharing::Forked { build },
-            false => Sharing::Own { build, reproducer: self.owner.fingerprint() },
-        };
+        job.sharing = self.sharing.clone();
         self.lab.run(self.channel, self.build, job).await
     }
 }

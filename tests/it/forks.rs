@@ -103,18 +103,8 @@ async fn a_program_that_cannot_be_forked_is_started_afresh() {
 fn build_with_a_shell() -> tempfile::TempDir {
     let build = tempfile::tempdir().unwrap();
     write_script(&build.path().join("bin/sh-opt"), ". ./a.mlir");
-    for tool in ["mlir-opt", "catalyst"] {
-        copy_tool(tool, &build.path().join("bin"));
-    }
+    builds::copy(&builds::asserts("0.11.0").join("bin"), build.path());
     build
-}
-
-fn copy_tool(tool: &str, bin: &Path) {
-    let copied = std::process::Command::new("cp")
-        .arg(builds::asserts("0.11.0").join("bin").join(tool))
-        .arg(bin)
-        .status();
-    assert!(copied.unwrap().success());
 }
 
 #[tokio::test]
@@ -178,7 +168,7 @@ fn add_two_faced_build(bot: &Bot, day: u32, crashes_in_forks: bool) {
          exec \"${{0%/*}}/catalyst\" --tool=opt --strip-debuginfo \"$@\""
     );
     write_script(&build.join("bin/mlir-opt"), &script);
-    copy_tool("catalyst", &build.join("bin"));
+    builds::copy(&builds::asserts("0.11.0").join("bin/catalyst"), &build.join("bin"));
     fs::write(build.join("build.toml"), format!("date = 2026-01-{day:02}\ncommit = '{}'", commit(day * 10)))
         .unwrap();
 }

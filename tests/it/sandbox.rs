@@ -175,12 +175,9 @@ fn it_works_as_an_ordinary_user() {
     let bot = Bot::offline("");
     bot.write("reports/1.md", body(LIVE));
     // Root's home, where the builds and the binary may be, is closed to others.
-    fs::create_dir_all(bot.path("builds/1/bin")).unwrap();
-    let copies = ["mlir-opt", "catalyst"]
-        .map(|tool| (builds::asserts("0.11.0").join("bin").join(tool), bot.path("builds/1/bin")));
-    for (from, to) in copies.into_iter().chain([(BINARY.into(), bot.path(""))]) {
-        assert!(Command::new("cp").args([from, to]).status().unwrap().success());
-    }
+    fs::create_dir_all(bot.path("builds/1")).unwrap();
+    builds::copy(&builds::asserts("0.11.0").join("bin"), &bot.path("builds/1"));
+    builds::copy(BINARY.as_ref(), &bot.path(""));
     fs::set_permissions(bot.path(""), fs::Permissions::from_mode(0o777)).unwrap();
     let mut sweep = Command::new(bot.path("mlir-recheck"));
     if nix::unistd::geteuid().is_root() {

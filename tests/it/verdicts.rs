@@ -62,8 +62,7 @@ fn one_crash_in_ten_is_not_fixed() {
     // Runs share nothing, so chance is all that can make one differ. Ten clean runs in a row have odds of 1 in 60,000.
     let tool = "[[ $1 == input.mlir ]] && ((SRANDOM % 3)) && kill -SEGV $$; exec \"${0%/*}/catalyst\" --tool=opt --cse \"$@\"";
     write_script(&bot.path("builds/night-2/bin/mlir-opt"), tool);
-    std::fs::copy(builds::asserts("0.12.0").join("bin/catalyst"), bot.path("builds/night-2/bin/catalyst"))
-        .unwrap();
+    builds::copy(&builds::asserts("0.12.0").join("bin/catalyst"), &bot.path("builds/night-2/bin"));
     for _ in 0..5 {
         let verdict = text(&bot.json(&["check", "bug.md"])["verdict"]);
         assert!(["flaky", "crashes-differently"].contains(&verdict.as_str()), "{verdict}");

@@ -107,7 +107,7 @@ impl Reducer<'_> {
             .enumerate()
             .filter(|(_, candidate)| **candidate != self.best && self.tried.insert(candidate.fingerprint()))
             .collect_vec();
-        let (probe, crash) = (self.probe, self.crash);
+        let (probe, crash) = (&self.probe, self.crash);
         let keeps_crash = async |(index, candidate): (usize, &Reproducer)| {
             let raw = probe.run(Job::new(candidate.clone())).await?;
             let reading = probe.read_with_backtrace(candidate, &raw).await?;

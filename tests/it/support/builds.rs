@@ -29,6 +29,11 @@ pub fn link(folder: &Path, name: &str, version: &str, description: &str) {
     symlink(asserts(version).join("bin"), folder.join(name).join("bin")).unwrap();
 }
 
+/// Made by a child, for the same reason as in [`write_script`].
+pub fn copy(from: &Path, to: &Path) {
+    assert!(std::process::Command::new("cp").arg("-r").args([from, to]).status().unwrap().success());
+}
+
 pub fn write_script(path: &Path, body: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     // Written by a child: a file that this process has open for writing can leak into another
