@@ -14,7 +14,7 @@ const KEY: &str = "pulse";
 /// What sweeps leave behind about themselves.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Pulse {
+pub struct SweepStatus {
     pub first_started: Option<DateTime<Utc>>,
     pub last_finished: Option<DateTime<Utc>>,
     /// When every source last answered.
@@ -55,15 +55,15 @@ pub struct Trouble {
     pub message: String,
 }
 
-impl Pulse {
+impl SweepStatus {
     pub async fn load(store: &Store) -> Result<Self> {
         Ok(store.get(KEY).await?.unwrap_or_default())
     }
 
     pub async fn update(store: &Store, change: impl FnOnce(&mut Self)) -> Result<()> {
-        let mut pulse = Self::load(store).await?;
-        change(&mut pulse);
-        store.set(KEY, &pulse).await
+        let mut status = Self::load(store).await?;
+        change(&mut status);
+        store.set(KEY, &status).await
     }
 
     pub fn troubles(&self, config: &Config, now: DateTime<Utc>) -> Vec<Trouble> {

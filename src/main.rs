@@ -1,5 +1,5 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    mlir_recheck::sandbox::run_if_inside().unwrap_or_else(mlir_recheck::cli::main)
+    mlir_recheck::exec::sandbox::run_if_inside().unwrap_or_else(mlir_recheck::cli::main)
 }

@@ -16,6 +16,8 @@ pub struct Filter {
     /// `*` stands for any text.
     pub label: Option<String>,
     pub open: bool,
+    /// Only verdicts without a doubt.
+    pub sure: bool,
     pub older_than: Option<Duration>,
     pub quiet_for: Option<Duration>,
 }
@@ -29,9 +31,10 @@ impl Filter {
         };
         let matches = |row: &&Row| {
             row.summary.state != State::Gone
+                && (!self.sure || row.brief.doubts.is_empty())
                 && (!self.open || row.summary.state == State::Open)
                 && (self.verdicts.is_empty()
-                    || row.standing.verdict.is_some_and(|verdict| self.verdicts.contains(&verdict)))
+                    || row.brief.verdict.is_some_and(|verdict| self.verdicts.contains(&verdict)))
                 && label.as_ref().is_none_or(|label| row.summary.labels.iter().any(|own| label.matches(own)))
                 && passed(row.summary.created_at, self.older_than)
                 && passed(row.summary.updated_at, self.quiet_for)
@@ -39,8 +42,8 @@ impl Filter {
         let mut rows: Vec<_> = rows.iter().filter(matches).collect();
         rows.sort_by_cached_key(|row| {
             (
-                row.standing.verdict.is_none(),
-                row.standing.verdict,
+                row.brief.verdict.is_none(),
+                row.brief.verdict,
                 std::cmp::Reverse(row.summary.number()),
                 &row.summary.id,
             )
@@ -53,7 +56,7 @@ impl Filter {
 pub fn is_live(row: &Row) -> bool {
     row.summary.kind == ReportKind::Issue
         && row.summary.state == State::Open
-        && row.standing.verdict.is_some_and(Verdict::is_live)
+        && row.brief.verdict.is_some_and(Verdict::is_live)
 }
 
 /// The live crashes that share a signature: the largest group first, and in each the oldest report first.
@@ -61,7 +64,7 @@ pub fn duplicates<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<Vec<&'a Ro
     let signed = rows
         .into_iter()
         .filter(|row| is_live(row))
-        .filter_map(|row| Some((row.standing.signature.as_ref()?, row)));
+        .filter_map(|row| Some((row.brief.signature.as_ref()?, row)));
     let mut groups: Vec<_> = signed.into_group_map().into_values().filter(|group| group.len() > 1).collect();
     groups.iter_mut().for_each(|group| group.sort_by_key(|row| (row.summary.number(), &row.summary.id)));
     groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), &group[0].summary.id));
@@ -97,10 +100,8 @@ impl Queue {
     pub fn explanation(self) -> &'static str {
         match self {
             Self::Regressed => "The crash had gone and is back with the same signature.",
-            Self::ReadyToClose => "The bot saw the crash, and saw it go.",
-            Self::ProbablyFixed => {
-                "No crash now, but the bot never saw one or had to rewrite the reproducer. Check before closing."
-            }
+            Self::ReadyToClose => "The bot saw the crash, saw it go, and has no doubt.",
+            Self::ProbablyFixed => "No crash now, but the bot has doubts. Read them before closing.",
             Self::ClosedButCrashing => "Closed as completed, yet the newest build fails.",
             Self::Duplicates => "Open crashes that share a signature.",
             Self::Outdated => "The reproducer no longer loads, which can hide a live bug.",
@@ -133,16 +134,13 @@ impl<'a> Queues<'a> {
     }
 
     pub fn holds(&self, queue: Queue, row: &Row) -> bool {
-        let (Row { summary, standing, .. }, verdict) = (row, row.standing.verdict.unwrap_or_default());
+        let (Row { summary, brief, .. }, verdict) = (row, row.brief.verdict.unwrap_or_default());
         let open_crash_report =
-            summary.kind == ReportKind::Issue && summary.state == State::Open && standing.about_crash;
+            summary.kind == ReportKind::Issue && summary.state == State::Open && brief.about_crash;
         match queue {
             Queue::Regressed => verdict == Verdict::Regressed && summary.state != State::Dismissed,
-            Queue::ReadyToClose => open_crash_report && verdict.is_resolved() && !standing.updated,
-            Queue::ProbablyFixed => {
-                open_crash_report
-                    && (verdict == Verdict::NotReproduced || verdict.is_resolved() && standing.updated)
-            }
+            Queue::ReadyToClose => open_crash_report && verdict.is_resolved() && brief.doubts.is_empty(),
+            Queue::ProbablyFixed => open_crash_report && verdict.is_gone() && !brief.doubts.is_empty(),
             Queue::ClosedButCrashing => {
                 summary.state == State::Closed && verdict.is_live() && verdict != Verdict::Regressed
             }

@@ -29,7 +29,7 @@ pub fn extract() {
                 body: start.to_owned() + &repeated.repeat(size / repeated.len()),
                 ..Report::default()
             };
-            median_of(5, || mlir_recheck::extract::extract(&report))
+            median_of(5, || mlir_recheck::intake::extract::extract(&report))
         };
         print(&format!("{shape}: 64 KB, 640 KB"), format!("{:.1?}, {:.1?}", time(64 << 10), time(640 << 10)));
     }

@@ -1,10 +1,11 @@
 //! Running reproducers.
 
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::bot::Bot;
 use crate::support::{builds, cases};
@@ -80,11 +81,27 @@ fn xargs(bot: &Bot, build: &Path) -> Duration {
 }
 
 fn sweep(bot: &Bot, what: &str, count: usize, baseline: Duration) {
-    let mut tally = json!({});
-    let time = timed(|| tally = bot.sweep());
-    assert_eq!(tally["assessed"], count);
-    let ratio = baseline.div_duration_f64(time);
-    print(what, format!("{time:.1?}, {ratio:.1} times as fast, {} verdicts changed", tally["changed"]));
+    let start = Instant::now();
+    let mut child =
+        bot.command(&["sweep", "--json"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut verdicts_in = None;
+    for line in BufReader::new(child.stderr.take().unwrap()).lines() {
+        if line.unwrap().contains("every verdict is in") {
+            verdicts_in = Some(start.elapsed());
+        }
+    }
+    let summary: Value = serde_json::from_slice(&child.wait_with_output().unwrap().stdout).unwrap();
+    let whole = start.elapsed();
+    assert_eq!((&summary["assessed"], &summary["problems"]), (&json!(count), &json!([])));
+    let beside_xargs =
+        |time: Duration| format!("{time:.1?}, {:.1} times as fast", baseline.div_duration_f64(time));
+    print(
+        what,
+        format!("{}, {} verdicts changed", beside_xargs(verdicts_in.unwrap_or(whole)), summary["changed"]),
+    );
+    if verdicts_in.is_some() {
+        print("  with confirmations", beside_xargs(whole));
+    }
 }
 
 /// `check` on each report over the five assertion builds.

@@ -1,7 +1,7 @@
 //! Every command and page with a year of nightly results stored.
 
 use chrono::{Days, NaiveDate};
-use mlir_recheck::model::{Answer, Build, Outcome};
+use mlir_recheck::model::{Build, Job, Output, Record, Run, Unchanged};
 use mlir_recheck::store::Store;
 use serde_json::{Value, json};
 
@@ -75,14 +75,15 @@ fn swept(size: usize) -> Bot {
     bot
 }
 
-/// Gives every reproducer its real answer on each earlier night, with a trace that changes every month.
+/// Gives every reproducer its real run again once a week, with a trace that differs each time and from
+/// every other reproducer's, and a quick check on the nights between.
 async fn add_a_year(bot: &Bot) {
     let store = Store::open(&bot.path("data")).await.unwrap();
     let [real] = store.builds("local").await.unwrap().try_into().unwrap();
     let night = |back: u64| {
         let date = NaiveDate::from_ymd_opt(2026, 1, 1).unwrap() - Days::new(back);
         Build {
-            name: date.to_string(),
+            name: format!("night-0.{}", NIGHTS - back),
             date: Some(date),
             rank: real.rank.map(|rank| rank - back as i64),
             available: false,
@@ -93,15 +94,23 @@ async fn add_a_year(bot: &Bot) {
         store.sync_builds("local", (1..NIGHTS).map(night).chain([real.clone()]).collect()).await.unwrap();
     let earlier: Vec<_> = builds.iter().map(|build| build.id).filter(|&id| id != real.id).collect();
     for id in store.ids().await.unwrap() {
-        for reproducer in store.dossier(&id).await.unwrap().unwrap().extraction.reproducers {
-            let real = store.answers(&reproducer).await.unwrap().remove(&real.id).unwrap();
-            for (month, builds) in earlier.chunks(31).enumerate() {
-                let mut answer = Answer::clone(&real);
-                if let Outcome::Crash { crash, .. } = &mut answer.outcome {
-                    crash.file = Some(format!("{month}/{}", crash.file.as_deref().unwrap_or_default()));
-                }
-                store.save_answers(&reproducer, builds, &answer).await.unwrap();
+        for reproducer in store.report(&id).await.unwrap().unwrap().extraction.reproducers {
+            let (job, evidence) = (Job::new(reproducer.clone()), store.evidence(&reproducer).await.unwrap());
+            let run = evidence.runs_on(real.id).iter().find(|run| run.job == job.id()).unwrap();
+            let mut records = vec![];
+            for (week, nights) in earlier.chunks(7).enumerate() {
+                let stderr = format!("a.mlir:1:1: remark: report {id}, week {week}\n{}", run.output.stderr);
+                let run =
+                    Run { output: Output { stderr, ..Output::clone(&run.output) }.into(), ..run.clone() };
+                records.push(Record::Run { build: nights[0], job: job.clone(), run });
+                let unchanged = Unchanged { job: job.id(), since: nights[0] };
+                records.extend(
+                    nights[1..]
+                        .iter()
+                        .map(|&build| Record::Unchanged { build, unchanged: unchanged.clone() }),
+                );
             }
+            store.add_evidence(&reproducer, &records).await.unwrap();
         }
     }
     store.close().await;

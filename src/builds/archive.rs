@@ -13,10 +13,9 @@ use tracing::{info, warn};
 
 use super::thinning::{Kept, thin};
 use super::unpack::{UnpackError, unpack};
-use super::{Readiness, download, folder, inspect, source};
+use super::{download, folder, source};
 use crate::config::Channel;
-use crate::model::Build;
-use crate::sandbox::Sandbox;
+use crate::model::{Build, Readiness};
 use crate::text;
 
 const RECORD: &str = "build.json";
@@ -93,7 +92,12 @@ impl Archive {
     }
 
     /// Brings a build to [`Self::path`] unless it is faulty. After an error, trying again may help.
-    pub async fn prepare(&self, channel: &Channel, build: &Build, sandbox: &Sandbox) -> Result<Readiness> {
+    pub async fn prepare(
+        &self,
+        channel: &Channel,
+        build: &Build,
+        smoke_test: impl AsyncFn(&Path) -> Result<Readiness>,
+    ) -> Result<Readiness> {
         let path = self.path(channel, build);
         if let Channel::Folder(_) = channel {
             ensure!(
@@ -101,14 +105,14 @@ impl Archive {
                 "{} is missing, or is not the build that was listed",
                 path.display()
             );
-            return inspect(sandbox, &path).await;
+            return smoke_test(&path).await;
         }
         let _lock = self.lock().await?;
         if let Some(abilities) = read_record(&path).and_then(|record| record.build.abilities) {
             return Ok(Readiness::Ready(abilities));
         }
         let staging = self.root.join(".staging");
-        let staged = self.stage(channel, build, sandbox, &staging, &path).await;
+        let staged = self.stage(channel, build, smoke_test, &staging, &path).await;
         let _ = fs::remove_dir_all(&staging);
         staged
     }
@@ -124,7 +128,7 @@ impl Archive {
         &self,
         channel: &Channel,
         build: &Build,
-        sandbox: &Sandbox,
+        smoke_test: impl AsyncFn(&Path) -> Result<Readiness>,
         staging: &Path,
         path: &Path,
     ) -> Result<Readiness> {
@@ -140,7 +144,7 @@ impl Archive {
         };
         let readiness = match fault {
             Some(fault) => Readiness::Faulty(fault),
-            None => inspect(sandbox, &staged).await?,
+            None => smoke_test(&staged).await?,
         };
         if let Readiness::Ready(abilities) = &readiness {
             let files = walkdir::WalkDir::new(&staged).into_iter().flatten();
@@ -166,11 +170,10 @@ impl Archive {
             (file.to_owned(), build.location.clone(), staged.to_owned(), self.max_size);
         match tokio::task::spawn_blocking(move || unpack(&file, &name, &staged, limit)).await? {
             Ok(()) => Ok(None),
+            Err(UnpackError::Bad(fault)) => Ok(Some(fault)),
             // Without a digest, damage may have happened on the way.
-            Err(UnpackError::Bad(fault))
-                if build.digest.starts_with("sha256:") || !fault.contains("damaged") =>
-            {
-                Ok(Some(fault))
+            Err(damage @ UnpackError::Damaged(_)) if build.digest.starts_with("sha256:") => {
+                Ok(Some(damage.to_string()))
             }
             Err(error) => Err(error.into()),
         }

@@ -2,10 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use chrono::{Datelike, NaiveDate};
+use chrono::{Datelike, Days, NaiveDate, Utc};
 use itertools::Itertools;
 use serde::Deserialize;
 
@@ -33,11 +33,19 @@ pub fn list(folder: &Path) -> Result<Vec<Build>> {
     let is_build = |path: &Path| {
         path.join("bin").is_dir() && !path.file_name().unwrap_or_default().to_string_lossy().starts_with('.')
     };
-    let mut builds: Vec<_> = entries
-        .map_ok(|entry| entry.path())
-        .filter_ok(|path| is_build(path))
-        .map(|path| read(&path?))
-        .try_collect()?;
+    let mut paths: Vec<_> = entries.map_ok(|entry| entry.path()).try_collect()?;
+    paths.retain(|path| is_build(path));
+    let mut builds: Vec<_> =
+        paths.iter().filter(|path| !is_another_name(path, &paths)).map(|path| read(path)).try_collect()?;
+    // A day's grace is for time zones.
+    let tomorrow = Utc::now().date_naive() + Days::new(1);
+    for build in builds.iter_mut().filter(|build| build.date > Some(tomorrow)) {
+        tracing::warn!(
+            "ignoring the date of build {}, which is in the future; mend its build.toml",
+            build.name
+        );
+        (build.date, build.rank) = (None, None);
+    }
     if sort_builds(&mut builds) {
         for undated in builds.extract_if(.., |build| build.date.is_none()) {
             tracing::warn!(
@@ -47,6 +55,21 @@ pub fn list(folder: &Path) -> Result<Vec<Build>> {
         }
     }
     Ok(builds)
+}
+
+/// Whether it is a link such as `latest`, which stands for another of the builds and is none itself.
+fn is_another_name(path: &Path, builds: &[PathBuf]) -> bool {
+    // With a description of its own, a folder that borrows another's tools is meant as a build.
+    let link = match path.is_symlink() {
+        true => path.to_owned(),
+        false if path.join("bin").is_symlink() && !path.join("build.toml").exists() => path.join("bin"),
+        false => return false,
+    };
+    let Ok(target) = link.read_link().map(|target| link.with_file_name(target)) else { return false };
+    let named = if link == path { &target } else { target.parent().unwrap_or(&target) };
+    let real_place = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    let named = real_place(named);
+    named.is_some() && builds.iter().any(|other| real_place(other) == named)
 }
 
 pub fn read(build: &Path) -> Result<Build> {
@@ -64,6 +87,7 @@ pub fn read(build: &Path) -> Result<Build> {
         rank: description.date.map(|date| date.num_days_from_ce().into()),
         location: std::path::absolute(build)?.to_string_lossy().into_owned(),
         digest: format!("sample:{}", text::fingerprint_of(&sample(build))),
+        dated_by_hand: true,
         commit,
         available: true,
         ..Build::default()

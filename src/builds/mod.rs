@@ -1,9 +1,8 @@
-//! Channels to builds on disk, and what each build can show.
+//! Channels to builds on disk.
 
 mod archive;
 mod download;
 mod folder;
-mod inspect;
 mod listing;
 mod repository;
 mod source;
@@ -11,6 +10,5 @@ mod thinning;
 mod unpack;
 
 pub use archive::Archive;
-pub use inspect::{Readiness, inspect};
 pub use listing::{Listing, list};
 pub use repository::Repository;

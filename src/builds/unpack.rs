@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use bytesize::ByteSize;
 
-use crate::extract::tool_name;
+use crate::intake::extract::tool_name;
 
 const MOST_FILES: usize = 200_000;
 /// Linux caches a file in pieces as large as its writes, and a tool in large pieces starts a third faster.
@@ -18,6 +18,8 @@ pub enum UnpackError {
     /// The archive itself is at fault, so trying again is pointless.
     #[error("{0}")]
     Bad(String),
+    #[error("the archive is damaged: {0}")]
+    Damaged(io::Error),
     #[error("cannot unpack the build: {0}")]
     Io(io::Error),
 }
@@ -32,7 +34,7 @@ impl From<io::Error> for UnpackError {
                 | io::ErrorKind::ReadOnlyFilesystem
                 | io::ErrorKind::FileTooLarge
         );
-        if is_local { Self::Io(error) } else { Self::Bad(format!("the archive is damaged: {error}")) }
+        if is_local { Self::Io(error) } else { Self::Damaged(error) }
     }
 }
 

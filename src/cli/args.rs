@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use clap::Parser;
 
-use crate::model::Verdict;
+use crate::model::{CommentId, Verdict};
 
 const REPORT_HELP: &str = "An issue or pull request number, its URL, or a file: Markdown, the output of \
     `gh issue view --json`, an llvm-bugs page, a list mail, a commit message or a patch";
@@ -19,7 +19,7 @@ Getting started:
   mlir-recheck init                                 Write a configuration that watches LLVM
   mlir-recheck doctor                               Is everything set up?
   mlir-recheck sweep                                Read the reports and rerun them; only drafts by default
-  mlir-recheck list --verdict fixed                 What can be closed
+  mlir-recheck list --open --sure --verdict fixed   What can be closed
   mlir-recheck comments                             What the bot would say
 
 The token is read from GITHUB_TOKEN. RUST_LOG=debug or warn changes how much is logged."
@@ -32,11 +32,11 @@ pub struct Args {
     #[arg(long, global = true)]
     pub json: bool,
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Subcommand,
 }
 
-#[derive(Subcommand)]
-pub enum Command {
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
     /// Make one pass: poll, take the newest build, rerun what is due, draft or send comments
     ///
     /// Exits with 0 when the pass completed, and with 1 when a source, a download or a comment
@@ -134,6 +134,9 @@ pub struct Filter {
     /// Only open reports
     #[arg(long)]
     pub open: bool,
+    /// Only verdicts without a doubt
+    #[arg(long)]
+    pub sure: bool,
     /// Only reports filed at least this long ago, such as 90d or 1y
     #[arg(long, value_name = "TIME", value_parser = humantime_serde::re::humantime::parse_duration)]
     pub older_than: Option<Duration>,
@@ -157,16 +160,16 @@ pub struct CommentOptions {
     pub action: Option<CommentAction>,
 }
 
-#[derive(Subcommand)]
+#[derive(clap::Subcommand)]
 pub enum CommentAction {
     /// Post these comments on GitHub, after checking that each still holds
     Send {
         #[arg(required = true, value_name = "ID")]
-        ids: Vec<i64>,
+        ids: Vec<CommentId>,
     },
     /// Decide against these comments for good
     Drop {
         #[arg(required = true, value_name = "ID")]
-        ids: Vec<i64>,
+        ids: Vec<CommentId>,
     },
 }

@@ -2,21 +2,23 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use itertools::Itertools;
 use serde_json::json;
 
+use super::account::Account;
 use super::args::Target;
 use super::output::{Output, indent};
-use super::{Setup, report, show};
+use super::{Setup, report};
 use crate::config::{Channel, FolderChannel};
-use crate::investigate::{self, Reduction};
-use crate::model::{Extraction, Report};
-use crate::sweep::{self, Context};
+use crate::investigate::Reduction;
+use crate::jobs::{self, Checked, Context, Reduced};
+use crate::judge::Stage;
 
 pub async fn extract(setup: &Setup, report: &str, output: Output) -> Result<()> {
-    let extraction = crate::extract::extract(&report::load(report, setup.config_if_any()?.as_ref()).await?);
-    let json = || json!({ "reproducers": extraction.reproducers, "crash": extraction.crashes.first(), "missing": extraction.missing });
+    let extraction =
+        crate::intake::extract::extract(&report::load(report, setup.config_if_any()?.as_ref()).await?);
+    let json = || json!({ "reproducers": extraction.reproducers, "crash": extraction.crashes.first(), "missing": extraction.missing, "guesses": extraction.guesses });
     output.print(json, || {
         let reproducers = extraction.reproducers.iter().map(|reproducer| {
             let inputs = reproducer.inputs.iter().map(|input| {
@@ -25,13 +27,18 @@ pub async fn extract(setup: &Setup, report: &str, output: Output) -> Result<()> 
             format!("$ {}\n\n{}", reproducer.command(), inputs.format("\n"))
         });
         let missing = extraction.missing.iter().map(|missing| format!("Nothing to run. {missing}.\n"));
+        let guesses = (!extraction.guesses.is_empty()).then(|| {
+            format!(
+                "Further inputs or commands that are tried before it is called fixed: {} (--json shows them)",
+                extraction.guesses.len()
+            )
+        });
         let crash = extraction.crashes.first().map_or("none found".to_owned(), |crash| crash.headline());
-        reproducers.chain(missing).chain([format!("Reported failure: {crash}")]).join("\n")
+        reproducers.chain(missing).chain(guesses).chain([format!("Reported failure: {crash}")]).join("\n")
     })
 }
 
-/// The report, and the channels to run it on.
-async fn prepare(setup: &Setup, target: &Target) -> Result<(Context, Report, Extraction)> {
+async fn run_report(setup: &Setup, target: &Target, last: Stage) -> Result<Checked> {
     let config = match &target.builds {
         Some(_) => setup.config_if_any()?,
         None if setup.path().exists() || setup.path.is_some() => Some(setup.config()?),
@@ -44,37 +51,39 @@ async fn prepare(setup: &Setup, target: &Target) -> Result<(Context, Report, Ext
     if let Some(path) = target.builds.clone() {
         config.channels = vec![Channel::Folder(FolderChannel { path, ..FolderChannel::default() })];
     }
-    let extraction = crate::extract::extract(&report);
-    Ok((Context::new(config)?, report, extraction))
+    jobs::check(Context::new(config)?, &report, last).await
 }
 
 pub async fn check(setup: &Setup, target: &Target, output: Output) -> Result<()> {
-    let (context, report, extraction) = prepare(setup, target).await?;
-    let checked = sweep::check(&context, &report.summary, &extraction).await?;
-    let history = checked.evidence.iter().flat_map(|(series, case)| {
-        case.answers.iter().map(|(&build, answer)| (&series.builds[build], answer.clone()))
-    });
-    let evidence = show::Evidence {
-        finding: &checked.finding,
-        reproducer: extraction.reproducers.get(checked.finding.reproducer),
-        history: history.collect(),
-    };
-    output.print(|| evidence.json(), || evidence.text())
+    let Checked { bot, stored, .. } = &run_report(setup, target, Stage::Confirm).await?;
+    let timeline = jobs::timeline_of(&bot.store, stored).await?;
+    let account = Account::load(&bot.store, &bot.context.rules, &timeline, stored).await?;
+    output.print(|| account.json(), || account.text())
 }
 
 pub async fn reduce(setup: &Setup, target: &Target, budget: Duration, output: Output) -> Result<()> {
-    let (context, report, extraction) = prepare(setup, target).await?;
-    let checked = sweep::check(&context, &report.summary, &extraction).await?;
-    let (series, case) = checked
-        .evidence
-        .with_context(|| format!("there is nothing to reduce. {}", checked.finding.reason))?;
-    let reduction = investigate::reduce(&context.lab, &context.rules, &series, &case, budget).await?;
+    let checked = run_report(setup, target, Stage::CrossCheck).await?;
+    if let Some(missing) = &checked.stored.extraction.missing {
+        anyhow::bail!("there is nothing to reduce. {missing}");
+    }
+    let Reduced { reduction, is_reported_crash } = checked.reduce(budget).await?;
     let Reduction { reproducer, build, signature, lines_before, runs, finished } = &reduction;
     let hint = if *finished { "" } else { "; the time ran out, so a larger --budget may get further" };
     tracing::info!(
         "reduced {lines_before} lines to {} in {runs} runs on {build}{hint}",
         reduction.input().lines().count()
     );
-    let json = || json!({ "input": reduction.input(), "flags": reproducer.steps[0].flags, "command": reproducer.command(), "signature": signature, "build": build, "finished": finished });
-    output.print(json, || format!("// {}\n{}", reproducer.command().replace('\n', " "), reduction.input()))
+    let mut header = format!("// {}\n", reproducer.command().replace('\n', " "));
+    if !is_reported_crash {
+        let warning = "This is not the reported crash, which no build at hand shows.";
+        tracing::warn!("{warning}");
+        header += &format!("// {warning}\n");
+    }
+    let json = || {
+        json!({
+            "input": reduction.input(), "flags": reproducer.steps[0].flags, "command": reproducer.command(),
+            "signature": signature, "is_reported_crash": is_reported_crash, "build": build, "finished": finished,
+        })
+    };
+    output.print(json, || header + reduction.input())
 }

@@ -27,7 +27,11 @@ pub async fn comments(setup: &Setup, options: CommentOptions, output: Output) ->
     }
     output.print(
         || &done,
-        || done.iter().map(|comment| format!("Comment {} is {}.", comment.id, comment.state)).join("\n"),
+        || {
+            done.iter()
+                .map(|comment| format!("Comment {} is {}.", comment.number(), comment.state))
+                .join("\n")
+        },
     )?;
     ensure!(
         done.len() == ids.len(),
@@ -47,14 +51,14 @@ fn describe(comments: &[Comment], full: bool) -> String {
     }
     if full {
         let why = |comment: &Comment| {
-            if comment.note.is_empty() { String::new() } else { format!(", because {}", comment.note) }
+            comment.reason.as_ref().map(|reason| format!(", because {reason}")).unwrap_or_default()
         };
         return comments
             .iter()
             .map(|comment| {
                 format!(
                     "Comment {} on report {}: {} ({}{})\n\n{}",
-                    comment.id,
+                    comment.number(),
                     comment.report,
                     comment.event,
                     state(comment),
@@ -66,11 +70,11 @@ fn describe(comments: &[Comment], full: bool) -> String {
     }
     let rows = comments.iter().map(|comment| {
         [
-            comment.id.to_string(),
-            comment.report.clone(),
+            comment.number(),
+            comment.report.to_string(),
             comment.event.to_string(),
             state(comment),
-            comment.note.clone(),
+            comment.note(),
         ]
     });
     table(["id", "report", "event", "state", "because"], rows)

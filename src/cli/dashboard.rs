@@ -13,7 +13,8 @@ use crate::web::{self, Site};
 
 pub async fn dashboard(setup: &Setup, export: Option<&Path>, output: Output) -> Result<()> {
     let config = setup.config()?;
-    let site = Site { store: Store::open_existing(&config.data_dir).await?, config: config.into() };
+    let store = Store::open_existing(&config.data_dir).await?;
+    let site = Site::new(config, store)?;
     let Some(folder) = export else {
         let listener = listen(site.config.dashboard.clone().unwrap_or_default().listen).await?;
         return until_stopped(web::serve(site, listener)).await.map(drop);

@@ -8,9 +8,9 @@ use tracing::{error, info};
 
 use super::Setup;
 use super::output::Output;
-use crate::notify::Mailing;
+use crate::jobs::Lock;
+use crate::publish::Mailing;
 use crate::store::Store;
-use crate::sweep::Lock;
 
 const FIRST_RETRY_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_mins(15);

@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use super::Setup;
 use super::output::Output;
-use crate::builds::Readiness;
 use crate::config::{Channel, Config, Mode};
+use crate::exec::Runner;
 use crate::github::GitHub;
-use crate::lab::Lab;
+use crate::jobs::Context;
+use crate::model::Readiness;
 use crate::store::Store;
-use crate::sweep::Context;
 
 #[derive(Serialize)]
 struct Check {
@@ -34,7 +34,10 @@ pub async fn doctor(setup: &Setup, output: Output) -> Result<()> {
             let config = &context.config;
             note("config", config.require_channel().map(|()| setup.path().display().to_string()));
             note("data", data(config).await);
-            note(if config.workers.is_some() { "workers" } else { "sandbox" }, sandbox(&context.lab).await);
+            note(
+                if config.workers.is_some() { "workers" } else { "sandbox" },
+                sandbox(&context.runner).await,
+            );
             if let Some(github) = context.watched() {
                 note("github", account(github, config.comments.mode).await);
             }
@@ -62,7 +65,7 @@ pub async fn doctor(setup: &Setup, output: Output) -> Result<()> {
                 );
             }
             if let Some(digest) = &config.digest {
-                note("mail", crate::notify::smtp::check(digest).await);
+                note("mail", crate::publish::smtp::check(digest).await);
             }
             for channel in &config.channels {
                 note(&format!("channel {}", channel.name()), builds(&context, channel).await);
@@ -70,7 +73,7 @@ pub async fn doctor(setup: &Setup, output: Output) -> Result<()> {
         }
         Err(error) => {
             note("config", Err(error));
-            note("sandbox", sandbox(&Lab::new(&Config::default())?).await);
+            note("sandbox", sandbox(&Runner::new(&Config::default())?).await);
         }
     }
     let line = |check: &Check| {
@@ -87,8 +90,8 @@ pub async fn doctor(setup: &Setup, output: Output) -> Result<()> {
     Ok(())
 }
 
-async fn sandbox(lab: &Lab) -> Result<String> {
-    lab.check().await.map(|()| format!("works, {} jobs at once", lab.width()))
+async fn sandbox(runner: &Runner) -> Result<String> {
+    runner.check().await.map(|()| format!("works, {} jobs at once", runner.width()))
 }
 
 async fn data(config: &Config) -> Result<String> {
@@ -140,10 +143,10 @@ async fn builds(context: &Context, channel: &Channel) -> Result<String> {
         _ => "it has no builds; check that `asset` matches the files' names",
     })?;
     let found = format!("{} builds, the newest is {}", listing.builds.len(), newest.name);
-    if !context.lab.has(channel, newest) {
+    if !context.runner.has(channel, newest) {
         return Ok(format!("{found}, which the next sweep fetches"));
     }
-    match context.lab.prepare(channel, newest).await? {
+    match context.runner.prepare(channel, newest).await? {
         Readiness::Faulty(fault) => bail!("{found}, but {fault}"),
         Readiness::Ready(abilities) => {
             let with = |has| if has { "with" } else { "without" };

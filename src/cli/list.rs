@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::output::{Output, table};
 use super::{Setup, args};
 use crate::model::Summary;
-use crate::store::{Row, Standing};
+use crate::store::{Brief, Row};
 use crate::triage::{self, Filter};
 
 #[derive(Serialize)]
@@ -15,7 +15,7 @@ struct Listed<'a> {
     #[serde(flatten)]
     summary: &'a Summary,
     #[serde(flatten)]
-    standing: &'a Standing,
+    brief: &'a Brief,
     muted: bool,
 }
 
@@ -25,6 +25,7 @@ pub async fn list(setup: &Setup, options: &args::Filter, output: Output) -> Resu
         verdicts: options.verdict.clone(),
         label: options.label.clone(),
         open: options.open,
+        sure: options.sure,
         older_than: options.older_than,
         quiet_for: options.quiet_for,
     };
@@ -37,7 +38,7 @@ pub async fn list(setup: &Setup, options: &args::Filter, output: Output) -> Resu
             .map(|row| Listed {
                 number: row.summary.number(),
                 summary: &row.summary,
-                standing: &row.standing,
+                brief: &row.brief,
                 muted: row.muted,
             })
             .collect_vec()
@@ -45,13 +46,9 @@ pub async fn list(setup: &Setup, options: &args::Filter, output: Output) -> Resu
     output.print(json, || match options.duplicates {
         _ if rows.is_empty() => "No report matches.".to_owned(),
         true => rows
-            .chunk_by(|a, b| a.standing.signature == b.standing.signature)
+            .chunk_by(|a, b| a.brief.signature == b.brief.signature)
             .map(|group| {
-                format!(
-                    "{}\n{}",
-                    group[0].standing.signature.as_deref().unwrap_or_default(),
-                    rows_table(group)
-                )
+                format!("{}\n{}", group[0].brief.signature.as_deref().unwrap_or_default(), rows_table(group))
             })
             .join("\n"),
         false => rows_table(&rows),
@@ -60,18 +57,19 @@ pub async fn list(setup: &Setup, options: &args::Filter, output: Output) -> Resu
 
 fn rows_table(rows: &[&Row]) -> String {
     let cells = |row: &&Row| {
-        let Row { summary, standing, .. } = row;
-        let verdict = row.verdict_name().to_owned() + if standing.updated { " (updated)" } else { "" };
+        let Row { summary, brief, .. } = row;
+        let verdict = row.verdict_name().to_owned() + if brief.updated { " (updated)" } else { "" };
         let quiet = summary.updated_at.map(|time| format!("{}d", (Utc::now() - time).num_days()));
-        let since = standing.first_good.clone().or(standing.first_bad.clone());
+        let since = brief.first_good.clone().or(brief.first_bad.clone());
         [
             summary.name(),
             summary.state.to_string(),
             verdict,
             since.unwrap_or_default(),
             quiet.unwrap_or_default(),
+            brief.doubts.iter().join(","),
             summary.title.clone(),
         ]
     };
-    table(["report", "state", "verdict", "since", "quiet", "title"], rows.iter().map(cells))
+    table(["report", "state", "verdict", "since", "quiet", "doubts", "title"], rows.iter().map(cells))
 }

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod account;
 mod args;
 mod check;
 mod comments;
@@ -21,11 +22,11 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 
-use self::args::{Args, Command};
+use self::args::{Args, Subcommand};
 use self::output::Output;
 use crate::config::Config;
+use crate::jobs::{Bot, Context};
 use crate::store::Store;
-use crate::sweep::{Bot, Context};
 
 const DEFAULT_CONFIG: &str = "config.toml";
 
@@ -59,25 +60,25 @@ pub fn main() -> ExitCode {
 async fn dispatch(args: Args) -> Result<()> {
     let (setup, output) = (Setup { path: args.config }, Output { json: args.json });
     match args.command {
-        Command::Sweep => run::sweep(&setup, output).await,
-        Command::Run => run::run(&setup).await,
-        Command::Extract { report } => check::extract(&setup, &report, output).await,
-        Command::Check(target) => check::check(&setup, &target, output).await,
-        Command::List(filter) => list::list(&setup, &filter, output).await,
-        Command::Show { report, save } => show::show(&setup, &report, save.as_deref(), output).await,
-        Command::Comments(options) => comments::comments(&setup, options, output).await,
-        Command::Reduce { target, budget } => check::reduce(&setup, &target, budget, output).await,
-        Command::Digest { send, html } => digest::digest(&setup, send, html.as_deref(), output).await,
-        Command::Dashboard { export } => dashboard::dashboard(&setup, export.as_deref(), output).await,
-        Command::Init => init::init(&setup, output),
-        Command::Worker => run::until_stopped(crate::lab::work(&setup.config()?)).await.map(drop),
-        Command::Completions { shell } => {
+        Subcommand::Sweep => run::sweep(&setup, output).await,
+        Subcommand::Run => run::run(&setup).await,
+        Subcommand::Extract { report } => check::extract(&setup, &report, output).await,
+        Subcommand::Check(target) => check::check(&setup, &target, output).await,
+        Subcommand::List(filter) => list::list(&setup, &filter, output).await,
+        Subcommand::Show { report, save } => show::show(&setup, &report, save.as_deref(), output).await,
+        Subcommand::Comments(options) => comments::comments(&setup, options, output).await,
+        Subcommand::Reduce { target, budget } => check::reduce(&setup, &target, budget, output).await,
+        Subcommand::Digest { send, html } => digest::digest(&setup, send, html.as_deref(), output).await,
+        Subcommand::Dashboard { export } => dashboard::dashboard(&setup, export.as_deref(), output).await,
+        Subcommand::Init => init::init(&setup, output),
+        Subcommand::Worker => run::until_stopped(crate::exec::work(&setup.config()?)).await.map(drop),
+        Subcommand::Completions { shell } => {
             let mut script = vec![];
             clap_complete::generate(shell, &mut Args::command(), "mlir-recheck", &mut script);
             let script = crate::text::decode(&script);
             output.print(|| &script, || script.clone())
         }
-        Command::Doctor => doctor::doctor(&setup, output).await,
+        Subcommand::Doctor => doctor::doctor(&setup, output).await,
     }
 }
 
@@ -110,7 +111,8 @@ impl Setup {
     /// For commands that work on what a sweep has stored.
     async fn bot(&self) -> Result<Bot> {
         let config = self.config()?;
-        Ok(Bot { store: Store::open_existing(&config.data_dir).await?, context: Context::new(config)? })
+        let store = Store::open_existing(&config.data_dir).await?;
+        Ok(Bot::new(Context::new(config)?, store))
     }
 
     async fn store(&self) -> Result<Store> {

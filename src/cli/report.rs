@@ -7,10 +7,10 @@ use itertools::Itertools;
 
 use crate::config::{Config, Github};
 use crate::github::GitHub;
+use crate::intake::sources::links::Fetcher;
+use crate::intake::sources::{Item, file};
+use crate::jobs::Completer;
 use crate::model::Report;
-use crate::sources::links::Fetcher;
-use crate::sources::{Item, file};
-use crate::sweep::Completer;
 use crate::text::{file_name, regex};
 
 /// A file's links are fetched only where the configuration says so; a report from the web brings its links along.
@@ -59,7 +59,9 @@ fn only_report(items: Vec<Item>, name: &str) -> Result<Report> {
         0 => Ok(Report::default()),
         1 => Ok(items
             .iter()
-            .fold(None, |known: Option<Report>, item| crate::sources::merge(known.as_ref(), item).or(known))
+            .fold(None, |known: Option<Report>, item| {
+                crate::intake::sources::merge(known.as_ref(), item).or(known)
+            })
             .unwrap_or_default()),
         count => bail!(
             "{name} holds {count} reports; put it into the [reports] folder and run `sweep` to judge them all"

@@ -8,9 +8,9 @@ use tracing::{error, info};
 use super::output::Output;
 use super::{Setup, dashboard, digest};
 use crate::config::Schedule;
-use crate::notify::Mailing;
+use crate::jobs::{Bot, Context, Lock};
+use crate::publish::Mailing;
 use crate::store::Store;
-use crate::sweep::{Bot, Context, Lock};
 use crate::web::{self, Site};
 
 async fn start(setup: &Setup) -> Result<(Bot, Lock)> {
@@ -27,7 +27,8 @@ async fn start(setup: &Setup) -> Result<(Bot, Lock)> {
             "GITHUB_TOKEN is not set, so GitHub allows only 60 requests an hour. A token without any permission is enough for drafts"
         );
     }
-    Ok((Bot { store: Store::open(&context.config.data_dir).await?, context }, lock))
+    let store = Store::open(&context.config.data_dir).await?;
+    Ok((Bot::new(context, store), lock))
 }
 
 /// Runs `work` until it ends or a signal comes. Work is safe to drop at any point.
@@ -44,21 +45,21 @@ pub async fn until_stopped<T>(work: impl Future<Output = Result<T>>) -> Result<O
 
 pub async fn sweep(setup: &Setup, output: Output) -> Result<()> {
     let (bot, _lock) = start(setup).await?;
-    let Some(tally) = until_stopped(bot.sweep()).await? else {
+    let Some(summary) = until_stopped(bot.sweep()).await? else {
         bail!("the sweep was interrupted; the next one carries on")
     };
     let waiting = bot.store.waiting_comments().await?.len();
     bot.store.close().await;
     output.print(
-        || &tally,
+        || &summary,
         || {
             format!(
                 "Reports assessed: {}. Verdicts changed: {}. Comments sent: {}, waiting: {waiting}.",
-                tally.assessed, tally.changed, tally.sent
+                summary.assessed, summary.changed, summary.sent
             )
         },
     )?;
-    match tally.problems.first() {
+    match summary.problems.first() {
         Some(first) => bail!("the pass is incomplete: {first}"),
         None => Ok(()),
     }
@@ -66,7 +67,7 @@ pub async fn sweep(setup: &Setup, output: Output) -> Result<()> {
 
 pub async fn run(setup: &Setup) -> Result<()> {
     let (bot, _lock) = start(setup).await?;
-    let Bot { context: Context { config, lab, .. }, store } = &bot;
+    let Bot { context: Context { config, runner, .. }, store, .. } = &bot;
     let sweeps = async {
         loop {
             if let Err(problem) = bot.sweep().await {
@@ -77,14 +78,14 @@ pub async fn run(setup: &Setup) -> Result<()> {
     };
     let pages = async {
         let Some(settings) = &config.dashboard else { return std::future::pending().await };
-        let site = Site { config: config.clone().into(), store: store.clone() };
+        let site = Site::new(config.clone(), store.clone())?;
         tokio::spawn(web::serve(site, dashboard::listen(settings.listen).await?)).await?
     };
     let mailing = Mailing { config, store };
     let all = async {
         // Workers may well come up after the bot does.
         if config.workers.is_none() {
-            lab.check().await?;
+            runner.check().await?;
         }
         tokio::select! {
             biased;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Schedule;
+use crate::model::RunLimits;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -174,6 +175,18 @@ pub struct Limits {
     pub output: ByteSize,
     /// How many run at once.
     pub jobs: NonZeroU16,
+}
+
+impl Limits {
+    pub fn for_a_run(&self) -> RunLimits {
+        RunLimits {
+            timeout: self.timeout,
+            memory: self.memory.0,
+            processes: self.processes,
+            disk: self.disk.0,
+            output: self.output.0,
+        }
+    }
 }
 
 impl Default for Limits {

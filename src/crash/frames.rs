@@ -82,6 +82,13 @@ pub fn parse(line: &str) -> Option<Frame> {
 /// The qualified name in a demangled symbol, without return type, templates, parameters or lambdas.
 pub fn function_name(symbol: &str) -> String {
     let symbol = symbol.replace("(anonymous namespace)::", "").replace("`anonymous namespace'::", "");
+    // An op's method is often inlined into the interface's glue, whose template argument still names it.
+    if symbol.contains("FallbackModel<")
+        && let Some(glue) =
+            regex!(r"^[^(<]*::FallbackModel<([\w:]+)(?:<[^()]*>)? ?>::(\w+)\(").captures(&symbol)
+    {
+        return format!("{}::{}", &glue[1], &glue[2]);
+    }
     let (mut name, mut depth) = (String::new(), 0usize);
     for c in symbol.chars() {
         match c {
@@ -125,6 +132,12 @@ mod tests {
                 "{line}"
             );
         }
+    }
+
+    #[test]
+    fn interface_glue_is_named_after_what_it_calls() {
+        let glue = "mlir::detail::XInterfaceTraits::FallbackModel<mlir::scf::(anonymous namespace)::ForOpInterface>::bufferize(mlir::Operation*)";
+        assert_eq!(function_name(glue), "mlir::scf::ForOpInterface::bufferize");
     }
 
     #[test]

@@ -6,6 +6,6 @@ mod parse;
 mod signature;
 
 pub use compare::{follows, same_bug, witnesses};
-pub use frames::function_name;
+pub use frames::{function_name, is_frame};
 pub use parse::{find_crashes, is_trace_line};
-pub use signature::{signature, sites};
+pub use signature::{place, signature, sites};

@@ -14,7 +14,7 @@ const TEXT_LIMIT: usize = 500;
 /// Every crash in `text`, in order.
 pub fn find_crashes(text: &str) -> Vec<Crash> {
     let mut traces: Vec<Trace> = vec![];
-    let mut previous = "";
+    let (mut previous, mut op) = ("", None);
     for line in text.lines() {
         if let Some(frame) = frames::parse(line) {
             // A sanitizer goes on with the stacks that allocated and freed.
@@ -25,7 +25,7 @@ pub fn find_crashes(text: &str) -> Vec<Crash> {
             }
             traces.last_mut().expect("just pushed").add(frame);
         } else if let Some(crash) = headline(line, previous) {
-            traces.push(Trace::new(crash));
+            traces.push(Trace::new(Crash { op: op.take(), ..crash }));
         } else if let Some(signal) = signal_name(line) {
             match traces.last_mut() {
                 None => traces.push(Trace::new(Crash::new(CrashKind::Signal, signal))),
@@ -36,6 +36,9 @@ pub fn find_crashes(text: &str) -> Vec<Crash> {
             }
         } else if line.trim() == "Stack dump:" && traces.last().is_none_or(|trace| trace.depth > 0) {
             traces.push(Trace::new(Crash::new(CrashKind::Signal, "")));
+        }
+        if let Some((_, complaint)) = line.split_once("error: '") {
+            op = complaint.split_once("' op ").map(|(name, _)| shorten(name, TEXT_LIMIT));
         }
         previous = line;
     }

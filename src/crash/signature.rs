@@ -5,8 +5,17 @@ use itertools::Itertools;
 use crate::model::{Crash, CrashKind};
 use crate::text::{regex, shorten};
 
-/// Equal for two crashes only when they are one bug. `None` where the trace shows no place.
+/// Equal for two crashes only when they are one bug. `None` where the trace does not tell which that is.
 pub fn signature(crash: &Crash) -> Option<String> {
+    let place = place(crash)?;
+    if sites(crash).next().is_some_and(serves_many_ops) && !crash.overflow {
+        return crash.op.as_ref().map(|op| format!("{place} for {op}"));
+    }
+    Some(place)
+}
+
+/// The message and where it came from. `None` where there is no backtrace.
+pub fn place(crash: &Crash) -> Option<String> {
     if crash.overflow {
         let repeated = crash.frames.iter().duplicates();
         let frame =
@@ -61,6 +70,12 @@ fn before_driver(crash: &Crash) -> impl Iterator<Item = &str> {
 
 fn is_unnamed(name: &str) -> bool {
     name.contains("+0x")
+}
+
+/// Checks that trip over any op's mistake, and interface glue into which any op's code is inlined.
+fn serves_many_ops(name: &str) -> bool {
+    regex!(r"(^|::)(checkFoldResultTypes|verify\w*Interface(Trait)?|(Fallback|External)?Model::\w+)$")
+        .is_match(name)
 }
 
 /// Containers, core IR and builders: code that many bugs pass through.
@@ -134,6 +149,18 @@ mod tests {
         };
         assert_ne!(under("lib+0x10"), under("lib+0x20"));
         assert_eq!(of(CrashKind::Signal, "SIGSEGV", &[]), None);
+    }
+
+    #[test]
+    fn a_shared_checker_or_trampoline_names_no_bug_without_the_op() {
+        let trampoline =
+            "mlir::bufferization::detail::BufferizableOpInterfaceInterfaceTraits::FallbackModel::bufferize";
+        for frame in ["checkFoldResultTypes", trampoline] {
+            let crash = Crash { frames: vec![frame.into()], ..Crash::new(CrashKind::Assertion, "a") };
+            assert_eq!(signature(&crash), None);
+            let with_op = Crash { op: Some("arith.xori".into()), ..crash };
+            assert_eq!(signature(&with_op).unwrap(), format!("assertion a in {frame} for arith.xori"));
+        }
     }
 
     #[test]

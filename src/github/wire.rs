@@ -61,7 +61,7 @@ impl From<Issue> for Report {
             None => State::closed_as(issue.state_reason.as_deref(), &labels),
         };
         let summary = Summary {
-            id: issue.number.to_string(),
+            id: issue.number.into(),
             kind: if issue.pull_request.is_some() { ReportKind::Pull } else { ReportKind::Issue },
             origin: Origin::Github,
             title: issue.title,
@@ -72,6 +72,7 @@ impl From<Issue> for Report {
             locked: issue.locked,
             created_at: Some(issue.created_at),
             updated_at: Some(issue.updated_at),
+            reopened_at: State::was_reopened(issue.state_reason.as_deref()).then_some(issue.updated_at),
         };
         Self {
             summary,

@@ -1,16 +1,11 @@
-//! Decides what to run and runs it: witnesses, bisection, rewriting and the likely commit.
+//! Makes the runs that `judge` asks for, and reduces reproducers. It knows neither the database nor GitHub.
 
-mod blame;
-mod engine;
-mod passes;
-mod plan;
-mod probe;
+mod gather;
+mod on_build;
 mod reduce;
-mod rewrite;
-mod screen;
-mod template;
+mod stand_ins;
+mod unchanged;
 
-pub use blame::Blame;
-pub use engine::{Case, Investigator, Series};
+pub use gather::{Gathered, Investigator};
+pub use on_build::OnBuild;
 pub use reduce::{Irreducible, Reduction, reduce};
-pub use rewrite::{Example, Rules};

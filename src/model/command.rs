@@ -1,5 +1,7 @@
 use chrono::{DateTime, Utc};
 
+use super::ReportId;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Verb {
@@ -13,10 +15,10 @@ pub enum Verb {
 
 /// Something that a comment asks of the bot.
 #[derive(Clone, Debug)]
-pub struct Command {
+pub struct BotCommand {
     /// GitHub's id of the comment.
     pub remark: u64,
-    pub report: String,
+    pub report: ReportId,
     pub author: String,
     pub verb: Verb,
     pub seen_at: DateTime<Utc>,

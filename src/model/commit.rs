@@ -30,6 +30,14 @@ pub struct Fix {
     pub merged_at: Option<DateTime<Utc>>,
 }
 
+/// A merged change that takes another back.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revert {
+    /// A commit's hash, or `#` and the number of a pull request.
+    pub target: String,
+    pub merged_at: Option<DateTime<Utc>>,
+}
+
 /// Whether two hashes, either of them perhaps shortened, name one commit.
 pub fn same_commit(a: &str, b: &str) -> bool {
     a.len().min(b.len()) >= 7 && (a.starts_with(b) || b.starts_with(a))

@@ -17,6 +17,9 @@ pub struct Crash {
     /// The source files of the frames, where the trace names them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frame_files: Vec<String>,
+    /// The op that the tool complained of just before it crashed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub op: Option<String>,
     /// The stack ran out, so which frame came last is chance.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub overflow: bool,
@@ -43,7 +46,7 @@ impl CrashKind {
 impl Crash {
     pub fn new(kind: CrashKind, text: &str) -> Self {
         let text = text.trim().to_owned();
-        Self { kind, text, file: None, frames: vec![], frame_files: vec![], overflow: false }
+        Self { kind, text, file: None, frames: vec![], frame_files: vec![], op: None, overflow: false }
     }
 
     /// One line in the words that the tool would print.

@@ -1,21 +1,31 @@
 //! The plain types that the layers hand to each other.
 
+mod assessment;
 mod build;
+mod build_order;
 mod command;
 mod commit;
 mod crash;
-mod finding;
+mod doubt;
+mod evidence;
+mod ids;
+mod observation;
 mod outbox;
 mod report;
 mod reproducer;
 mod run;
 
-pub use build::{Abilities, Build, BuildRef, sort_builds};
-pub use command::{Command, Verb};
-pub use commit::{Commit, Fix, fixed_issues, pull_number, reverted, same_commit};
+pub use assessment::{Assessment, Change, MergedFix, Suspect, Verdict};
+pub use build::{Abilities, Build, BuildRef, Readiness};
+pub use build_order::{is_certainly_older, sort_builds};
+pub use command::{BotCommand, Verb};
+pub use commit::{Commit, Fix, Revert, fixed_issues, pull_number, reverted, same_commit};
 pub use crash::{Crash, CrashKind};
-pub use finding::{Change, Finding, MergedFix, Suspect, Verdict};
-pub use outbox::{Comment, CommentState, Event, MARKER};
+pub use doubt::Doubt;
+pub use evidence::{Evidence, Record, StandIn, StandInKind, Unchanged};
+pub use ids::{BuildId, CommentId, JobId, ReportId};
+pub use observation::{Observation, Outcome, Update};
+pub use outbox::{BuildRange, Comment, CommentState, Event, MARKER, Reason};
 pub use report::{Linked, Origin, Remark, Report, ReportKind, State, Summary};
-pub use reproducer::{Extraction, Input, Reproducer, Step};
-pub use run::{Answer, Limit, Outcome, Update};
+pub use reproducer::{Extraction, Guess, Input, Reproducer, Step};
+pub use run::{BUILD_ROOT, Ending, Job, Limit, Output, Run, RunLimits};

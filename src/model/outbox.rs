@@ -1,14 +1,21 @@
+use std::collections::BTreeSet;
+use std::fmt;
+
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr};
+use strum::Display;
+
+use super::{BuildId, CommentId, Doubt, ReportId};
 
 /// Starts the hidden marker that ends each of the bot's comments.
 pub const MARKER: &str = "<!-- mlir-recheck:";
 
 /// Why the bot has something to say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, sqlx::Type)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
+#[sqlx(rename_all = "kebab-case")]
 pub enum Event {
     /// `fixed` or `rejected`.
     Fixed,
@@ -20,9 +27,10 @@ pub enum Event {
     Reply,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, sqlx::Type)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
+#[sqlx(rename_all = "kebab-case")]
 pub enum CommentState {
     /// Waits for a person.
     Draft,
@@ -43,63 +51,154 @@ impl CommentState {
     }
 }
 
-/// An entry of the outbox.
+/// Why a comment is a draft, or was withdrawn.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    Doubts(BTreeSet<Doubt>),
+    NotOnGithub,
+    OldNews,
+    OnlyRejected,
+    PerIssueCap,
+    DraftMode,
+    Flood,
+    WasDraft,
+    FixIsHeldBack,
+    /// With GitHub's words.
+    Refused(String),
+    NoLongerHolds,
+    ReportGone,
+}
+
+impl fmt::Display for Reason {
+    /// Reads on from "because".
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Doubts(doubts) => write!(f, "the verdict has doubts: {}", doubts.iter().format(", ")),
+            Self::NotOnGithub => f.write_str("the report is not on GitHub"),
+            Self::OldNews => f.write_str("both builds were there before the bot saw the report"),
+            Self::OnlyRejected => f.write_str("the input is now rejected, and no merged fix names the issue"),
+            Self::PerIssueCap => f.write_str("the report has had comments.per_issue comments"),
+            Self::DraftMode => f.write_str("comments.mode is draft"),
+            Self::Flood => write!(f, "one build set off more than {} comments", Comment::MOST_PER_BUILD),
+            Self::WasDraft => f.write_str("it has been a draft, and those wait for a person"),
+            Self::FixIsHeldBack => f.write_str("it tells of a fix whose own comment is held back"),
+            Self::Refused(refusal) => f.write_str(refusal),
+            Self::NoLongerHolds => f.write_str("it no longer holds, or the report's state no longer fits"),
+            Self::ReportGone => f.write_str("the report is locked or gone, or has lost its reproducer"),
+        }
+    }
+}
+
+/// The builds on either side of a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BuildRange {
+    pub before: BuildId,
+    pub after: BuildId,
+}
+
+/// An entry of the outbox. Its state changes only through the methods below.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Comment {
-    /// 0 until it is stored.
-    pub id: i64,
-    pub report: String,
+    /// `None` until it is stored.
+    pub id: Option<CommentId>,
+    pub report: ReportId,
     pub event: Event,
     /// Tells this event from others on the report. GitHub keeps it in a hidden marker.
     pub key: String,
-    /// The builds before and after the change that it tells of.
+    /// The change that it tells of.
     #[serde(skip)]
-    pub range: Option<(i64, i64)>,
+    pub range: Option<BuildRange>,
     /// The build that set it off.
     #[serde(skip)]
-    pub trigger: Option<i64>,
+    pub trigger: Option<BuildId>,
     pub state: CommentState,
-    /// Why it is a draft, or was withdrawn.
-    pub note: String,
+    #[serde(rename = "note", serialize_with = "in_words")]
+    pub reason: Option<Reason>,
     pub body: String,
+    /// It has been a draft, and so is never sent without a person.
+    #[serde(skip)]
+    pub was_draft: bool,
     /// A request to post it has left, so it may be on GitHub whatever `state` says.
     #[serde(skip)]
     pub attempted: bool,
     /// The body has changed since it was sent.
     pub edited: bool,
-    pub github_id: Option<i64>,
+    pub github_id: Option<u64>,
     pub created_at: DateTime<Utc>,
     pub sent_at: Option<DateTime<Utc>>,
 }
 
+fn in_words<S: serde::Serializer>(reason: &Option<Reason>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&reason.iter().format(""))
+}
+
 impl Comment {
+    /// So many changes from one build more likely mean that the build or the bot is broken.
+    pub const MOST_PER_BUILD: u32 = 25;
+
     /// A draft where there is a reason to hold it, else queued.
     pub fn new(
-        report: &str,
+        report: &ReportId,
         event: Event,
         key: String,
         body: String,
-        held: Option<&str>,
+        held: Option<Reason>,
         now: DateTime<Utc>,
     ) -> Self {
-        let state = if held.is_some() { CommentState::Draft } else { CommentState::Queued };
-        let note = held.unwrap_or_default().into();
-        Self {
-            id: 0,
-            report: report.into(),
+        let queued = Self {
+            id: None,
+            report: report.clone(),
             event,
             key,
             range: None,
             trigger: None,
-            state,
-            note,
+            state: CommentState::Queued,
+            reason: None,
             body,
+            was_draft: false,
             attempted: false,
             edited: false,
             github_id: None,
             created_at: now,
             sent_at: None,
+        };
+        match held {
+            Some(reason) => queued.hold(reason),
+            None => queued,
         }
+    }
+
+    pub fn hold(self, reason: Reason) -> Self {
+        Self { state: CommentState::Draft, reason: Some(reason), was_draft: true, ..self }
+    }
+
+    /// The reason stays, as the record of which doubts the person accepted.
+    pub fn approve(self) -> Self {
+        Self { state: CommentState::Approved, ..self }
+    }
+
+    pub fn drop_for_good(self) -> Self {
+        Self { state: CommentState::Dropped, reason: None, ..self }
+    }
+
+    pub fn withdraw(self, reason: Reason) -> Self {
+        Self { state: CommentState::Withdrawn, reason: Some(reason), ..self }
+    }
+
+    pub fn mark_sent(self, github_id: u64, at: DateTime<Utc>) -> Self {
+        let (github_id, sent_at) = (Some(github_id), Some(at));
+        Self { state: CommentState::Sent, reason: None, attempted: false, github_id, sent_at, ..self }
+    }
+
+    /// As people type it.
+    pub fn number(&self) -> String {
+        self.id.iter().join("")
+    }
+
+    /// The reason in words, or nothing.
+    pub fn note(&self) -> String {
+        self.reason.iter().join("")
     }
 
     pub fn marker(&self) -> String {

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
-use super::{Input, MARKER, Reproducer};
+use super::{Input, MARKER, ReportId, Reproducer};
 use crate::text::regex;
 
 /// An issue, a pull request or a file, with all that a reproducer may be taken from.
@@ -35,8 +35,7 @@ impl Report {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
-    /// The number as text, or a file's name where it has no number.
-    pub id: String,
+    pub id: ReportId,
     pub kind: ReportKind,
     pub origin: Origin,
     pub title: String,
@@ -47,16 +46,19 @@ pub struct Summary {
     pub locked: bool,
     pub created_at: Option<DateTime<Utc>>,
     pub updated_at: Option<DateTime<Utc>>,
+    /// It was reopened no later than this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reopened_at: Option<DateTime<Utc>>,
 }
 
 impl Summary {
     pub fn number(&self) -> Option<u64> {
-        self.id.parse().ok()
+        self.id.number()
     }
 
     /// `#7`, or the file's name.
     pub fn name(&self) -> String {
-        self.number().map_or_else(|| self.id.clone(), |number| format!("#{number}"))
+        self.number().map_or_else(|| self.id.to_string(), |number| format!("#{number}"))
     }
 }
 
@@ -114,6 +116,11 @@ pub enum State {
 }
 
 impl State {
+    /// From GitHub's reason for an issue's state.
+    pub fn was_reopened(reason: Option<&str>) -> bool {
+        reason.is_some_and(|reason| reason.eq_ignore_ascii_case("reopened"))
+    }
+
     /// The state of a closed issue, from GitHub's reason and from LLVM's labels.
     pub fn closed_as(reason: Option<&str>, labels: &[String]) -> Self {
         let dismisses = |word: &str| {

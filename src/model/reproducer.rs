@@ -2,7 +2,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::Crash;
+use super::{Abilities, Crash};
 use crate::text::{self, regex};
 
 /// What a report gives the bot to work with.
@@ -10,12 +10,40 @@ use crate::text::{self, regex};
 #[serde(default)]
 pub struct Extraction {
     pub reproducers: Vec<Reproducer>,
+    /// How many of them, at the end, are only said to fail too, with no trace of their own.
+    pub untraced: usize,
+    /// What else in the report might fail.
+    pub guesses: Vec<Guess>,
+    /// It holds or links to an input that is neither among the reproducers nor among the guesses.
+    pub has_unread_input: bool,
     /// Every failure that the report shows, the main one first.
     pub crashes: Vec<Crash>,
     /// False for wrong output, feature requests and the like, where no crash proves nothing.
     pub about_crash: bool,
     /// Why there is no reproducer.
     pub missing: Option<String>,
+}
+
+impl Extraction {
+    /// Those of [`Self::runnable`] for which any crash is the one that was meant.
+    pub fn without_a_trace(&self) -> impl Iterator<Item = &Reproducer> {
+        let offered = self.guesses.iter().filter(|guess| !guess.is_aside).map(|guess| &guess.reproducer);
+        self.reproducers.iter().rev().take(self.untraced).chain(offered)
+    }
+
+    /// The reproducers, and after them the guesses.
+    pub fn runnable(&self) -> impl Iterator<Item = &Reproducer> {
+        self.reproducers.iter().chain(self.guesses.iter().map(|guess| &guess.reproducer))
+    }
+}
+
+/// An input or command that the report does not offer as a reproducer, completed from one that it does.
+/// It becomes one by failing as reported.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Guess {
+    pub reproducer: Reproducer,
+    /// The words around it call it a result, or say that it works.
+    pub is_aside: bool,
 }
 
 /// A pipeline of tools and the files that it reads.
@@ -131,6 +159,10 @@ impl Reproducer {
         self.inputs.iter().position(|input| files.contains(&input.name) && !input.is_script())
     }
 
+    pub fn main_text(&self) -> &str {
+        self.main_input().map_or("", |main| &self.inputs[main].text)
+    }
+
     /// The dialects that its ops name, in custom or generic form.
     pub fn dialects(&self) -> Vec<String> {
         let op = regex!(
@@ -139,6 +171,17 @@ impl Reproducer {
         let found = self.inputs.iter().flat_map(|input| op.captures_iter(&input.text));
         let names = found.filter_map(|op| Some(op.get(1).or(op.get(2))?.as_str()));
         names.unique().sorted().map(str::to_owned).collect()
+    }
+
+    pub fn tool_missing_from(&self, build: &Abilities) -> Option<&str> {
+        self.steps.iter().map(|step| step.tool.as_str()).find(|tool| !build.tools.contains(*tool))
+    }
+
+    /// The same, with another text in the file that the first tool works on.
+    pub fn with_main_input(&self, text: &str) -> Option<Self> {
+        let (main, mut changed) = (self.main_input()?, self.clone());
+        changed.inputs[main] = Input::new(&self.inputs[main].name, text);
+        Some(changed)
     }
 
     pub fn needs_test_passes(&self) -> bool {

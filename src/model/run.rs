@@ -1,46 +1,135 @@
-use std::fmt;
+//! A job, and the record of running it.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Crash, Reproducer};
+use super::{JobId, Reproducer};
+use crate::text::{fingerprint_of, regex};
 
-/// What one reproducer did on one build.
+/// Stands for the build's folder in a flag, as in `-shared-libs=/build/lib/libx.so`.
+pub const BUILD_ROOT: &str = "/build";
+
+/// These turn a crash into exit status 1.
+const FLAGS_THAT_HIDE_CRASHES: [&str; 3] = [
+    "mlir-pass-pipeline-crash-reproducer",
+    "pass-pipeline-crash-reproducer",
+    "mlir-pass-pipeline-local-reproducer",
+];
+
+/// Something to run on a build. Stored runs are found by its fingerprint, so a new field must be
+/// left out of the JSON where it has its default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub reproducer: Reproducer,
+    /// Return what the last step printed.
+    pub keep_stdout: bool,
+    /// Run with nothing else running, so that a timeout cannot be put down to load.
+    pub alone: bool,
+    /// Have any sanitizer in the build announce itself.
+    pub list_sanitizers: bool,
+}
+
+impl Job {
+    /// Runs a reproducer on any build, and so that a crash shows as one.
+    pub fn new(mut reproducer: Reproducer) -> Self {
+        for step in &mut reproducer.steps {
+            FLAGS_THAT_HIDE_CRASHES.iter().for_each(|flag| step.remove_flag(flag));
+            step.flags.iter_mut().for_each(|flag| *flag = in_this_build(flag));
+        }
+        // `--split-input-file` swallows this at the very start of a file, where a chunk's comment can end up.
+        for input in reproducer.inputs.iter_mut().filter(|input| input.text.starts_with("// ---")) {
+            input.text.insert(0, ' ');
+        }
+        Self { reproducer, ..Self::default() }
+    }
+
+    pub fn printing(reproducer: Reproducer) -> Self {
+        Self { keep_stdout: true, ..Self::new(reproducer) }
+    }
+
+    pub fn id(&self) -> JobId {
+        JobId(fingerprint_of(self))
+    }
+}
+
+/// Points the reporter's runtime libraries and include folders at the build's own.
+fn in_this_build(flag: &str) -> String {
+    if !flag.contains("mlir") && !flag.contains("include") {
+        return flag.to_owned();
+    }
+    let library = regex!(
+        r"(^|[=,])(?:(?:[^=,]*[/\\])?(?:lib)?(mlir\w+)(?:\.so[.\d]*|\.dylib|\.dll|%shlibext)|%(mlir_\w+))"
+    );
+    let flag = library.replace_all(flag, format!("$1{BUILD_ROOT}/lib/lib$2$3.so"));
+    regex!(r"^(-I=?)?(?:[^-]\S*)?[/\\]include[/\\]?$")
+        .replace(&flag, format!("$1{BUILD_ROOT}/include"))
+        .into_owned()
+}
+
+/// What happened when a job ran in an ordinary way. It holds no conclusion and never changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "outcome", rename_all = "kebab-case")]
-pub enum Outcome {
-    Crash {
-        crash: Crash,
-        step: usize,
-    },
-    /// A clean exit, or a pass's own diagnostic in `step`.
-    Ran {
-        diagnostic: Option<String>,
-        step: usize,
-    },
-    /// The verifier rejects the input before any pass.
-    Refused {
-        error: String,
-    },
-    DoesNotLoad {
-        error: String,
-    },
-    /// The verifier rejects what a pass produced, or the result changes from run to run.
-    InvalidResult {
-        error: String,
-    },
+pub struct Run {
+    pub job: JobId,
+    pub limits: RunLimits,
+    /// Rounded down to a tenth of a second.
+    pub took: Duration,
+    pub output: Arc<Output>,
+    /// How many runs went exactly like this.
+    pub times: u32,
+}
+
+impl Run {
+    pub fn is_like(&self, other: &Self) -> bool {
+        *self == Self { times: self.times, ..other.clone() }
+    }
+
+    /// Whether it was stopped by a limit that has been raised since.
+    pub fn had_less_room_than(&self, now: &RunLimits) -> bool {
+        let then = &self.limits;
+        match self.output.ending {
+            Ending::Timeout => then.timeout < now.timeout,
+            Ending::OverLimit(Limit::Memory) => then.memory < now.memory,
+            Ending::OverLimit(Limit::Processes) => then.processes < now.processes,
+            Ending::OverLimit(Limit::Disk) => then.disk < now.disk,
+            Ending::OverLimit(Limit::Output) => then.output < now.output,
+            Ending::Exit(_) | Ending::Signal(_) | Ending::NotStarted(_) => false,
+        }
+    }
+}
+
+/// What a run was allowed. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunLimits {
+    pub timeout: Duration,
+    pub memory: u64,
+    pub processes: u64,
+    pub disk: u64,
+    pub output: u64,
+}
+
+/// How a job ended and what it printed. It stops at the first step that does not exit with 0.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    /// The last step that ran.
+    pub step: usize,
+    pub ending: Ending,
+    /// Of every step that ran.
+    pub stderr: String,
+    pub stdout: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Exit(i32),
+    /// By name, such as `SIGSEGV`.
+    Signal(String),
     Timeout,
-    /// The sandbox stopped it, which says nothing about the bug.
-    OverLimit {
-        limit: Limit,
-    },
-    /// The build has no such tool or no test passes.
-    Lacks {
-        what: String,
-    },
-    /// The tool did not work, which says nothing about the bug.
-    Broken {
-        error: String,
-    },
+    OverLimit(Limit),
+    /// The tool could not be started.
+    NotStarted(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -53,131 +142,23 @@ pub enum Limit {
     Output,
 }
 
-impl Outcome {
-    pub fn crash(&self) -> Option<&Crash> {
-        match self {
-            Self::Crash { crash, .. } => Some(crash),
-            _ => None,
-        }
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    /// A crash of any kind, or a hang.
-    pub fn is_failure(&self) -> bool {
-        matches!(self, Self::Crash { .. } | Self::Timeout)
-    }
-
-    /// The tool dealt with the input: it ran it or refused it.
-    pub fn is_good(&self) -> bool {
-        matches!(self, Self::Ran { .. } | Self::Refused { .. })
-    }
-
-    /// One word or two, for tables and style sheets.
-    pub fn label(&self) -> &'static str {
-        match self {
-            Self::Crash { .. } => "crash",
-            Self::Ran { .. } => "ran",
-            Self::Refused { .. } => "refused",
-            Self::DoesNotLoad { .. } => "does-not-load",
-            Self::InvalidResult { .. } => "invalid-result",
-            Self::Timeout => "timeout",
-            Self::OverLimit { .. } => "over-limit",
-            Self::Lacks { .. } => "lacks",
-            Self::Broken { .. } => "broken",
-        }
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Crash { crash, .. } => f.write_str(&crash.headline()),
-            Self::Ran { diagnostic: None, .. } => f.write_str("exits with status 0"),
-            Self::Ran { diagnostic: Some(error), .. }
-            | Self::Refused { error }
-            | Self::DoesNotLoad { error }
-            | Self::InvalidResult { error } => write!(f, "error: {error}"),
-            Self::Timeout => f.write_str("does not finish within the time limit"),
-            Self::OverLimit { limit } => write!(f, "stopped at the sandbox's {limit} limit"),
-            Self::Lacks { what } => write!(f, "the build lacks {what}"),
-            Self::Broken { error } => f.write_str(error),
-        }
-    }
-}
-
-/// All that is known of one reproducer on one build.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
-    /// A failure if any run failed.
-    pub outcome: Outcome,
-    pub runs: u32,
-    pub failures: u32,
-    /// The rewrite that the build needed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub update: Option<Update>,
-    /// For an input that does not load: the rules that were tried, as their fingerprint.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rules_tried: Option<String>,
-    /// For an input that does not load: whether its generic form was tried.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub reprint_tried: bool,
-    /// For a rewritten input that no longer crashes: whether the rewrite was tried on a build that did.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub controlled: bool,
-    /// Only a fork of the loaded tool has shown this outcome, so it confirms nothing.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub forked: bool,
-}
-
-impl Answer {
-    pub fn once(outcome: Outcome) -> Self {
-        let failures = outcome.is_failure().into();
-        Self {
-            outcome,
-            runs: 1,
-            failures,
-            update: None,
-            rules_tried: None,
-            reprint_tried: false,
-            controlled: false,
-            forked: false,
-        }
-    }
-
-    pub fn is_flaky(&self) -> bool {
-        0 < self.failures && self.failures < self.runs
-    }
-
-    /// What was really run for `original`.
-    pub fn as_run<'a>(&'a self, original: &'a Reproducer) -> &'a Reproducer {
-        self.update.as_ref().map_or(original, |update| &update.reproducer)
-    }
-}
-
-/// A stale reproducer, rewritten so that it loads.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Update {
-    pub rules: Vec<String>,
-    pub reproducer: Reproducer,
-}
-
-impl Update {
-    /// What changed in the command and the inputs, as a unified diff.
-    pub fn diff(&self, original: &Reproducer) -> String {
-        let files = |reproducer: &Reproducer| {
-            let inputs = reproducer.inputs.iter().map(|input| (input.name.clone(), input.text.clone()));
-            [("command".to_owned(), reproducer.command() + "\n")]
-                .into_iter()
-                .chain(inputs)
-                .collect::<Vec<_>>()
-        };
-        let mut diff = String::new();
-        for ((name, old), (_, new)) in files(original).into_iter().zip(files(&self.reproducer)) {
-            if old != new {
-                let mut options = diffy::DiffOptions::new();
-                options.set_context_len(0).set_original_filename(name.clone()).set_modified_filename(name);
-                diff += &options.create_patch(&old, &new).to_string();
-            }
-        }
-        diff
+    #[test]
+    fn the_reporters_libraries_and_headers_become_the_builds() {
+        assert_eq!(
+            in_this_build(
+                "-shared-libs=/home/a/lib/libmlir_c_runner_utils.so.19,../libmlir_runner_utils.dylib"
+            ),
+            "-shared-libs=/build/lib/libmlir_c_runner_utils.so,/build/lib/libmlir_runner_utils.so"
+        );
+        assert_eq!(
+            in_this_build("--shared-libs=%mlir_runner_utils"),
+            "--shared-libs=/build/lib/libmlir_runner_utils.so"
+        );
+        assert_eq!(in_this_build("-I/src/mlir/include"), "-I/build/include");
+        assert_eq!(in_this_build("--mlir-print-op-generic"), "--mlir-print-op-generic");
     }
 }

@@ -4,15 +4,16 @@ use anyhow::Result;
 use sqlx::types::Json;
 
 use super::Store;
-use crate::model::{Build, sort_builds};
+use crate::model::{Build, BuildId, sort_builds};
 
 impl Store {
     /// Every build that a channel has ever had, oldest first.
     pub async fn builds(&self, channel: &str) -> Result<Vec<Build>> {
-        let rows: Vec<(i64, Json<Build>)> = sqlx::query_as("SELECT id, build FROM builds WHERE channel = ?")
-            .bind(channel)
-            .fetch_all(&self.pool)
-            .await?;
+        let rows: Vec<(BuildId, Json<Build>)> =
+            sqlx::query_as("SELECT id, build FROM builds WHERE channel = ?")
+                .bind(channel)
+                .fetch_all(&self.pool)
+                .await?;
         let mut builds: Vec<_> = rows.into_iter().map(|(id, build)| Build { id, ..build.0 }).collect();
         sort_builds(&mut builds);
         Ok(builds)
@@ -31,13 +32,14 @@ impl Store {
                     let new = Build {
                         id: old.id,
                         preexisting: old.preexisting,
+                        first_listed: old.first_listed,
                         fault: old.fault.clone(),
                         abilities: old.abilities.clone().or(build.abilities.clone()),
                         ..build
                     };
                     changed.extend((new != old).then_some(new));
                 }
-                None => changed.push(Build { preexisting, ..build }),
+                None => changed.push(Build { preexisting, first_listed: Some(chrono::Utc::now()), ..build }),
             }
         }
         changed.extend(
@@ -71,7 +73,7 @@ impl Store {
     }
 
     /// The builds that verdicts rest on.
-    pub async fn witnesses(&self) -> Result<Vec<i64>> {
+    pub async fn witnesses(&self) -> Result<Vec<BuildId>> {
         let query = "SELECT witness FROM reports WHERE witness NOT NULL UNION SELECT last_failure FROM reports WHERE last_failure NOT NULL";
         Ok(sqlx::query_scalar(query).fetch_all(&self.pool).await?)
     }

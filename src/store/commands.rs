@@ -2,11 +2,11 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 
 use super::Store;
-use crate::model::Command;
+use crate::model::{BotCommand, ReportId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
 #[sqlx(rename_all = "lowercase")]
-pub enum Stage {
+pub enum CommandState {
     New,
     Accepted,
     Answered,
@@ -15,8 +15,8 @@ pub enum Stage {
 
 impl Store {
     /// A comment counts once, however often it is seen or edited.
-    pub async fn add_command(&self, command: &Command) -> Result<()> {
-        sqlx::query("INSERT OR IGNORE INTO commands VALUES (?, ?, ?, ?, ?, ?, 'new')")
+    pub async fn add_command(&self, command: &BotCommand) -> Result<()> {
+        sqlx::query("INSERT OR IGNORE INTO commands (remark, report, author, verb, seen_at, historical, stage) VALUES (?, ?, ?, ?, ?, ?, 'new')")
             .bind(command.remark as i64)
             .bind(&command.report)
             .bind(&command.author)
@@ -29,18 +29,18 @@ impl Store {
     }
 
     /// Oldest first.
-    pub async fn commands(&self, stage: Stage) -> Result<Vec<Command>> {
+    pub async fn commands(&self, stage: CommandState) -> Result<Vec<BotCommand>> {
         let query = "SELECT remark, report, author, verb, seen_at, historical FROM commands WHERE stage = ? ORDER BY remark";
-        let rows: Vec<(u64, String, String, String, DateTime<Utc>, bool)> =
+        let rows: Vec<(u64, ReportId, String, String, DateTime<Utc>, bool)> =
             sqlx::query_as(query).bind(stage).fetch_all(&self.pool).await?;
         rows.into_iter()
             .map(|(remark, report, author, verb, seen_at, historical)| {
-                Ok(Command { remark, report, author, verb: verb.parse()?, seen_at, historical })
+                Ok(BotCommand { remark, report, author, verb: verb.parse()?, seen_at, historical })
             })
             .collect()
     }
 
-    pub async fn advance_command(&self, command: &Command, stage: Stage) -> Result<()> {
+    pub async fn advance_command(&self, command: &BotCommand, stage: CommandState) -> Result<()> {
         sqlx::query("UPDATE commands SET stage = ? WHERE remark = ?")
             .bind(stage)
             .bind(command.remark as i64)
@@ -55,7 +55,7 @@ impl Store {
     }
 
     /// Makes it due, so that its outbox follows.
-    pub async fn set_muted(&self, report: &str, muted: bool) -> Result<()> {
+    pub async fn set_muted(&self, report: &ReportId, muted: bool) -> Result<()> {
         sqlx::query("UPDATE reports SET muted = ?, assessed_for = '' WHERE id = ?")
             .bind(muted)
             .bind(report)

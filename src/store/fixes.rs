@@ -1,19 +1,21 @@
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 
 use super::Store;
-use crate::model::Fix;
+use crate::model::{Fix, Revert};
 
 impl Store {
     /// Makes the issue due, since its builds may now contain a fix.
     pub async fn add_fix(&self, fix: &Fix) -> Result<()> {
         let mut transaction = self.begin().await?;
-        let added = sqlx::query("INSERT OR IGNORE INTO fixes VALUES (?, ?, ?, ?)")
-            .bind(fix.issue as i64)
-            .bind(&fix.commit)
-            .bind(fix.pull.map(|pull| pull as i64))
-            .bind(fix.merged_at)
-            .execute(&mut *transaction)
-            .await?;
+        let added =
+            sqlx::query("INSERT OR IGNORE INTO fixes (issue, sha, pull, merged_at) VALUES (?, ?, ?, ?)")
+                .bind(fix.issue as i64)
+                .bind(&fix.commit)
+                .bind(fix.pull.map(|pull| pull as i64))
+                .bind(fix.merged_at)
+                .execute(&mut *transaction)
+                .await?;
         if added.rows_affected() > 0 {
             sqlx::query("UPDATE reports SET assessed_for = '' WHERE id = ?")
                 .bind(fix.issue.to_string())
@@ -23,13 +25,33 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// `target` is a commit's hash, or `#` and the number of a pull request.
-    pub async fn add_revert(&self, target: &str) -> Result<()> {
-        let query = "UPDATE reports SET assessed_for = '' WHERE ?1 NOT IN reverts
-                         AND id IN (SELECT CAST(issue AS TEXT) FROM fixes WHERE sha LIKE ?1 || '%' OR '#' || pull = ?1);
-                     INSERT OR IGNORE INTO reverts VALUES (?1)";
-        sqlx::query(query).bind(target).execute(&self.pool).await?;
+    /// Makes due the issues whose fix, named or likely, it takes back.
+    pub async fn add_revert(&self, revert: &Revert) -> Result<()> {
+        let query = "UPDATE reports SET assessed_for = '' WHERE ?1 NOT IN (SELECT target FROM reverts) AND (
+                         id IN (SELECT CAST(issue AS TEXT) FROM fixes WHERE sha LIKE ?1 || '%' OR '#' || pull = ?1)
+                         OR runnable AND brief ->> 'verdict' IN ('fixed', 'rejected') AND EXISTS (
+                             SELECT 1 FROM documents WHERE id = reports.id AND (
+                                 assessment ->> '$.change.suspect.commit' LIKE ?1 || '%'
+                                 OR '#' || (assessment ->> '$.change.suspect.pull') = ?1)));
+                     INSERT OR IGNORE INTO reverts (target, merged_at) VALUES (?1, ?2)";
+        sqlx::query(query).bind(&revert.target).bind(revert.merged_at).execute(&self.pool).await?;
         Ok(())
+    }
+
+    pub async fn reverted_at(&self, commit: &str, pull: Option<u64>) -> Result<Option<DateTime<Utc>>> {
+        let query = "SELECT max(merged_at) FROM reverts WHERE ?1 LIKE target || '%' OR target = '#' || ?2";
+        Ok(sqlx::query_scalar(query)
+            .bind(commit)
+            .bind(pull.map(|pull| pull as i64))
+            .fetch_one(&self.pool)
+            .await?)
+    }
+
+    /// When a merged change that says it fixes the issue was last reverted.
+    pub async fn fix_reverted_at(&self, issue: u64) -> Result<Option<DateTime<Utc>>> {
+        let query = "SELECT max(reverts.merged_at) FROM fixes
+                     JOIN reverts ON sha LIKE target || '%' OR target = '#' || pull WHERE issue = ?";
+        Ok(sqlx::query_scalar(query).bind(issue as i64).fetch_one(&self.pool).await?)
     }
 
     /// The merged changes that say they fix an issue, less the reverted ones.

@@ -2,13 +2,13 @@
 
 mod builds;
 mod commands;
+mod evidence;
 mod fixes;
 mod outbox;
 mod reports;
-mod runs;
 
-pub use commands::Stage;
-pub use reports::{Details, Dossier, Row, Standing, VerdictChange};
+pub use commands::CommandState;
+pub use reports::{Brief, Details, Row, StoredReport, VerdictChange};
 
 use std::path::Path;
 use std::time::Duration;
@@ -58,6 +58,14 @@ impl Store {
         Ok(Self { pool })
     }
 
+    /// For work of which nothing is to be kept.
+    pub async fn in_memory() -> Result<Self> {
+        let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false);
+        let pool = pool.idle_timeout(None).max_lifetime(None).connect("sqlite::memory:").await?;
+        sqlx::migrate!().run(&pool).await?;
+        Ok(Self { pool })
+    }
+
     pub async fn open_existing(data_dir: &Path) -> Result<Self> {
         ensure!(
             Self::exists(data_dir),
@@ -84,7 +92,7 @@ impl Store {
     }
 
     pub async fn set(&self, key: &str, value: &impl Serialize) -> Result<()> {
-        sqlx::query("INSERT OR REPLACE INTO state VALUES (?, ?)")
+        sqlx::query("INSERT OR REPLACE INTO state (key, value) VALUES (?, ?)")
             .bind(key)
             .bind(Json(value))
             .execute(&self.pool)

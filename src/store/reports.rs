@@ -1,11 +1,15 @@
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 
 use super::{Store, outbox};
-use crate::model::{Comment, Extraction, Finding, Report, State, Summary, Verdict};
+use crate::model::{
+    Assessment, BuildId, Comment, Doubt, Extraction, Report, ReportId, Reproducer, State, Summary, Verdict,
+};
 
 /// Whether a report's comments, diff and links have been fetched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
@@ -22,30 +26,30 @@ pub enum Details {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Row {
     pub summary: Summary,
-    pub standing: Standing,
+    pub brief: Brief,
     pub muted: bool,
 }
 
 impl Row {
     pub fn verdict_name(&self) -> &'static str {
-        self.standing.verdict.map_or("pending", Into::into)
+        self.brief.verdict.map_or("pending", Into::into)
     }
 }
 
 /// A report took a verdict that it did not have before.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, sqlx::FromRow)]
 pub struct VerdictChange {
-    pub id: i64,
-    pub report: String,
-    pub verdict: Verdict,
+    pub at: DateTime<Utc>,
+    pub verdict: String,
 }
 
-/// A finding in brief.
+/// An assessment in brief.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Standing {
+pub struct Brief {
     /// `None` until the first sweep has got to it.
     pub verdict: Option<Verdict>,
+    pub doubts: BTreeSet<Doubt>,
     pub reason: String,
     pub signature: Option<String>,
     pub first_good: Option<String>,
@@ -55,20 +59,21 @@ pub struct Standing {
     pub dialects: Vec<String>,
 }
 
-impl Standing {
-    fn new(extraction: &Extraction, finding: Option<&Finding>) -> Self {
+impl Brief {
+    fn new(extraction: &Extraction, assessment: Option<&Assessment>) -> Self {
         let dialects = extraction.reproducers.iter().flat_map(|reproducer| reproducer.dialects());
         let known = Self {
             about_crash: extraction.about_crash,
             dialects: dialects.unique().collect(),
             ..Self::default()
         };
-        let Some(finding) = finding.cloned() else {
-            return Self { reason: Finding::pending().reason, ..known };
+        let Some(assessment) = assessment.cloned() else {
+            return Self { reason: Assessment::pending().reason, ..known };
         };
-        let Finding { verdict, reason, signature, first_good, first_bad, update, .. } = finding;
+        let Assessment { verdict, doubts, reason, signature, first_good, first_bad, update, .. } = assessment;
         Self {
             verdict: Some(verdict),
+            doubts,
             reason,
             signature,
             first_good,
@@ -81,25 +86,31 @@ impl Standing {
 
 /// All that is stored of one report.
 #[derive(Clone, Debug)]
-pub struct Dossier {
+pub struct StoredReport {
     pub report: Report,
     pub extraction: Extraction,
-    pub finding: Option<Finding>,
+    pub assessment: Option<Assessment>,
     pub details: Details,
     pub muted: bool,
     /// The newest build that the bot knew when it first saw these reproducers.
-    pub known_build: i64,
+    pub known_build: BuildId,
+}
+
+impl StoredReport {
+    pub fn deciding_reproducer(&self) -> Option<&Reproducer> {
+        self.extraction.runnable().nth(self.assessment.as_ref().map_or(0, |assessment| assessment.reproducer))
+    }
 }
 
 impl Store {
-    pub async fn dossier(&self, id: &str) -> Result<Option<Dossier>> {
-        type Columns = (Json<Report>, Json<Extraction>, Option<Json<Finding>>, Details, bool, i64);
-        let query = "SELECT report, extraction, finding, details, muted, known_build FROM reports JOIN documents USING (id) WHERE id = ?";
+    pub async fn report(&self, id: &ReportId) -> Result<Option<StoredReport>> {
+        type Columns = (Json<Report>, Json<Extraction>, Option<Json<Assessment>>, Details, bool, BuildId);
+        let query = "SELECT report, extraction, assessment, details, muted, known_build FROM reports JOIN documents USING (id) WHERE id = ?";
         let row: Option<Columns> = sqlx::query_as(query).bind(id).fetch_optional(&self.pool).await?;
-        Ok(row.map(|(report, extraction, finding, details, muted, known_build)| Dossier {
+        Ok(row.map(|(report, extraction, assessment, details, muted, known_build)| StoredReport {
             report: report.0,
             extraction: extraction.0,
-            finding: finding.map(|finding| finding.0),
+            assessment: assessment.map(|assessment| assessment.0),
             details,
             muted,
             known_build,
@@ -109,64 +120,68 @@ impl Store {
     /// Stores a new version of `old`, and makes it due. Other reproducers void its verdict.
     pub async fn save_report(
         &self,
-        old: Option<&Dossier>,
+        old: Option<&StoredReport>,
         report: &Report,
         extraction: &Extraction,
         details: Details,
     ) -> Result<()> {
         let same = old.filter(|old| old.extraction.reproducers == extraction.reproducers);
-        let finding = match &extraction.missing {
-            Some(reason) => Some(Finding { reason: reason.clone(), ..Finding::default() }),
-            None => same.and_then(|old| old.finding.clone()),
+        let assessment = match &extraction.missing {
+            Some(reason) => Some(Assessment::with_nothing_to_run(reason)),
+            None => same.and_then(|old| {
+                let says_the_same = old.extraction == *extraction
+                    && old.report.summary.reopened_at == report.summary.reopened_at;
+                old.assessment.clone().map(|kept| if says_the_same { kept } else { kept.overtaken() })
+            }),
         };
-        let query = "INSERT INTO reports (id, summary, standing, details, runnable, known_build)
+        let query = "INSERT INTO reports (id, summary, brief, details, runnable, known_build)
                          VALUES (?1, ?2, ?3, ?4, ?5, coalesce(?6, (SELECT max(id) FROM builds), 0))
-                         ON CONFLICT DO UPDATE SET summary = ?2, standing = ?3, details = ?4, runnable = ?5,
+                         ON CONFLICT DO UPDATE SET summary = ?2, brief = ?3, details = ?4, runnable = ?5,
                              known_build = excluded.known_build, assessed_for = '';
-                     INSERT OR REPLACE INTO documents VALUES (?1, ?7, ?8, ?9)";
+                     INSERT OR REPLACE INTO documents (id, report, extraction, assessment) VALUES (?1, ?7, ?8, ?9)";
         let mut transaction = self.begin().await?;
         sqlx::query(query)
             .bind(&report.summary.id)
             .bind(Json(&report.summary))
-            .bind(Json(Standing::new(extraction, finding.as_ref())))
+            .bind(Json(Brief::new(extraction, assessment.as_ref())))
             .bind(details)
             .bind(!extraction.reproducers.is_empty() && report.summary.state != State::Gone)
             .bind(same.map(|old| old.known_build))
             .bind(Json(report))
             .bind(Json(extraction))
-            .bind(finding.as_ref().map(Json))
+            .bind(assessment.as_ref().map(Json))
             .execute(&mut *transaction)
             .await?;
         Ok(transaction.commit().await?)
     }
 
     /// Stores a verdict together with what it sets off. `assessed_for` is empty where work is left.
-    pub async fn save_finding(
+    pub async fn save_assessment(
         &self,
-        id: &str,
+        id: &ReportId,
         extraction: &Extraction,
-        finding: &Finding,
+        assessment: &Assessment,
         comments: &[Comment],
         assessed_for: &str,
     ) -> Result<()> {
-        let query = "INSERT INTO verdict_changes (report, at, verdict) SELECT id, ?2, ?3 FROM reports WHERE id = ?1 AND standing ->> 'verdict' IS NOT ?3;
-                     UPDATE reports SET standing = ?4, assessed_for = ?5, witness = ?6, last_failure = ?7 WHERE id = ?1;
-                     UPDATE documents SET finding = ?8 WHERE id = ?1";
-        let last_failure = if finding.verdict.is_live() {
-            finding.newest.as_ref()
+        let query = "INSERT INTO verdict_changes (report, at, verdict) SELECT id, ?2, ?3 FROM reports WHERE id = ?1 AND brief ->> 'verdict' IS NOT ?3;
+                     UPDATE reports SET brief = ?4, assessed_for = ?5, witness = ?6, last_failure = ?7 WHERE id = ?1;
+                     UPDATE documents SET assessment = ?8 WHERE id = ?1";
+        let last_failure = if assessment.verdict.is_live() {
+            assessment.newest.as_ref()
         } else {
-            finding.change.as_ref().map(|change| &change.before)
+            assessment.change.as_ref().map(|change| &change.before)
         };
         let mut transaction = self.begin().await?;
         sqlx::query(query)
             .bind(id)
             .bind(Utc::now())
-            .bind(finding.verdict.to_string())
-            .bind(Json(Standing::new(extraction, Some(finding))))
+            .bind(assessment.verdict.to_string())
+            .bind(Json(Brief::new(extraction, Some(assessment))))
             .bind(assessed_for)
-            .bind(finding.witness.as_ref().map(|build| build.id))
+            .bind(assessment.witness.as_ref().map(|build| build.id))
             .bind(last_failure.map(|build| build.id))
-            .bind(Json(finding))
+            .bind(Json(assessment))
             .execute(&mut *transaction)
             .await?;
         for comment in comments {
@@ -176,24 +191,24 @@ impl Store {
     }
 
     /// The reports whose verdict is not complete for these builds and rules.
-    pub async fn due(&self, assessed_for: &str) -> Result<Vec<String>> {
+    pub async fn due(&self, assessed_for: &str) -> Result<Vec<ReportId>> {
         let query = "SELECT id FROM reports WHERE runnable AND assessed_for != ? AND details != 'needed' ORDER BY length(id), id";
         Ok(sqlx::query_scalar(query).bind(assessed_for).fetch_all(&self.pool).await?)
     }
 
-    pub async fn make_due(&self, id: &str) -> Result<()> {
+    pub async fn make_due(&self, id: &ReportId) -> Result<()> {
         sqlx::query("UPDATE reports SET assessed_for = '' WHERE id = ?").bind(id).execute(&self.pool).await?;
         Ok(())
     }
 
     /// Shuffled, so that reports which always fail cannot keep the others waiting.
-    pub async fn incomplete(&self) -> Result<Vec<String>> {
+    pub async fn incomplete(&self) -> Result<Vec<ReportId>> {
         Ok(sqlx::query_scalar("SELECT id FROM reports WHERE details != 'complete' ORDER BY random()")
             .fetch_all(&self.pool)
             .await?)
     }
 
-    pub async fn need_details(&self, id: &str) -> Result<()> {
+    pub async fn need_details(&self, id: &ReportId) -> Result<()> {
         sqlx::query("UPDATE reports SET details = 'needed' WHERE id = ?")
             .bind(id)
             .execute(&self.pool)
@@ -201,32 +216,32 @@ impl Store {
         Ok(())
     }
 
-    pub async fn ids(&self) -> Result<Vec<String>> {
+    pub async fn ids(&self) -> Result<Vec<ReportId>> {
         Ok(sqlx::query_scalar("SELECT id FROM reports").fetch_all(&self.pool).await?)
     }
 
     /// Every report, in no order.
     pub async fn rows(&self) -> Result<Vec<Row>> {
         // One string, because handing over 20,000 rows takes longer than parsing them.
-        let query = r#"SELECT '[' || coalesce(group_concat('{"summary":' || summary || ',"standing":' || standing
+        let query = r#"SELECT '[' || coalesce(group_concat('{"summary":' || summary || ',"brief":' || brief
                        || ',"muted":' || iif(muted, 'true', 'false') || '}'), '') || ']' FROM reports"#;
         Ok(sqlx::query_scalar::<_, Json<Vec<Row>>>(query).fetch_one(&self.pool).await?.0)
     }
 
     /// At most a page of the reports that have this signature.
     pub async fn rows_with_signature(&self, signature: Option<&str>) -> Result<Vec<Row>> {
-        let query = "SELECT summary, standing, muted FROM reports WHERE standing ->> 'signature' = ? AND summary ->> 'state' != 'gone' LIMIT 50";
-        let rows: Vec<(Json<Summary>, Json<Standing>, bool)> =
+        let query = "SELECT summary, brief, muted FROM reports WHERE brief ->> 'signature' = ? AND summary ->> 'state' != 'gone' LIMIT 50";
+        let rows: Vec<(Json<Summary>, Json<Brief>, bool)> =
             sqlx::query_as(query).bind(signature).fetch_all(&self.pool).await?;
         Ok(rows
             .into_iter()
-            .map(|(summary, standing, muted)| Row { summary: summary.0, standing: standing.0, muted })
+            .map(|(summary, brief, muted)| Row { summary: summary.0, brief: brief.0, muted })
             .collect())
     }
 
     /// Oldest first.
-    pub async fn verdict_changes(&self) -> Result<Vec<VerdictChange>> {
-        let query = "SELECT json_group_array(json_object('id', id, 'report', report, 'verdict', verdict) ORDER BY id) FROM verdict_changes";
-        Ok(sqlx::query_scalar::<_, Json<_>>(query).fetch_one(&self.pool).await?.0)
+    pub async fn verdict_changes(&self, id: &ReportId) -> Result<Vec<VerdictChange>> {
+        let query = "SELECT at, verdict FROM verdict_changes WHERE report = ? ORDER BY id";
+        Ok(sqlx::query_as(query).bind(id).fetch_all(&self.pool).await?)
     }
 }

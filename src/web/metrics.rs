@@ -6,14 +6,14 @@ use itertools::Itertools;
 use strum::IntoEnumIterator;
 
 use super::Site;
-use crate::health::{Pulse, TroubleKind};
+use crate::health::{SweepStatus, TroubleKind};
 use crate::model::Verdict;
 
 impl Site {
     pub(super) async fn metrics(&self) -> Result<String> {
-        let (pulse, rows) = (Pulse::load(&self.store).await?, self.store.rows().await?);
-        let troubles = pulse.troubles(&self.config, Utc::now());
-        let verdicts = rows.iter().counts_by(|row| row.standing.verdict);
+        let (status, rows) = (SweepStatus::load(&self.store).await?, self.store.rows().await?);
+        let troubles = status.troubles(&self.config, Utc::now());
+        let verdicts = rows.iter().counts_by(|row| row.brief.verdict);
         // Every label value is a fixed word or a channel's name, so none needs escaping.
         let labelled = |label: &str, value: &str, number: i64| (format!("{{{label}=\"{value}\"}}"), number);
         let time =
@@ -33,12 +33,12 @@ impl Site {
                     })
                     .collect(),
             ),
-            ("last_poll_timestamp_seconds", "When every source last answered.", time(pulse.last_poll)),
-            ("last_sweep_timestamp_seconds", "When the last sweep ended.", time(pulse.last_finished)),
+            ("last_poll_timestamp_seconds", "When every source last answered.", time(status.last_poll)),
+            ("last_sweep_timestamp_seconds", "When the last sweep ended.", time(status.last_finished)),
             (
                 "newest_build_timestamp_seconds",
                 "When the newest working build was made.",
-                pulse
+                status
                     .newest
                     .iter()
                     .map(|(channel, nightly)| labelled("channel", channel, nightly.made().timestamp()))

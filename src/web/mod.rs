@@ -9,7 +9,10 @@ mod server;
 pub use export::export;
 pub use server::serve;
 
+use std::sync::Arc;
+
 use crate::config::Config;
+use crate::rewrite::Rules;
 use crate::store::Store;
 
 /// The site's own files. It loads nothing from elsewhere.
@@ -20,6 +23,14 @@ const ASSETS: [(&str, &str, &str); 2] = [
 
 #[derive(Clone)]
 pub struct Site {
-    pub config: std::sync::Arc<Config>,
-    pub store: Store,
+    pub config: Arc<Config>,
+    store: Store,
+    /// Outcomes are derived from runs, which takes the rules.
+    rules: Arc<Rules>,
+}
+
+impl Site {
+    pub fn new(config: Config, store: Store) -> anyhow::Result<Self> {
+        Ok(Self { rules: Rules::load(config.rules.as_deref())?.into(), config: config.into(), store })
+    }
 }

@@ -13,9 +13,11 @@ use strum::IntoEnumIterator;
 
 use super::Site;
 use super::chart::Chart;
-use crate::health::{Pulse, Trouble};
-use crate::model::{Answer, Build, Comment, Finding, Reproducer, Verdict};
-use crate::store::{Dossier, Row};
+use crate::health::{SweepStatus, Trouble};
+use crate::jobs::{outcomes_by_build, timeline_of};
+use crate::judge::Timeline;
+use crate::model::{Assessment, Build, Comment, Observation, ReportId, Reproducer, Verdict};
+use crate::store::{Row, StoredReport};
 use crate::triage::{self, Filter, Queue, Queues};
 
 const QUEUE_PREVIEW: usize = 6;
@@ -31,7 +33,7 @@ pub(super) struct Frame {
     repo: String,
     troubles: Vec<Trouble>,
     health: String,
-    pulse: Pulse,
+    status: SweepStatus,
 }
 
 #[derive(Template)]
@@ -73,12 +75,12 @@ struct Reports<'a> {
 #[template(path = "report.html")]
 struct ReportPage<'a> {
     frame: &'a Frame,
-    dossier: &'a Dossier,
-    finding: &'a Finding,
+    stored: &'a StoredReport,
+    assessment: &'a Assessment,
     reproducer: Option<&'a Reproducer>,
-    history: Vec<(&'a Build, Arc<Answer>)>,
-    /// The history with equal neighbours joined: first build, last build, count and answer.
-    spans: Vec<(&'a Build, &'a Build, usize, Arc<Answer>)>,
+    history: Vec<(&'a Build, Arc<Observation>)>,
+    /// The history with equal neighbours joined: first build, last build, count and observation.
+    spans: Vec<(&'a Build, &'a Build, usize, Arc<Observation>)>,
     duplicates: Vec<Row>,
     comments: Vec<Comment>,
 }
@@ -121,10 +123,10 @@ impl Reports<'_> {
 
 impl Site {
     pub(super) async fn frame(&self, root: &'static str) -> Result<Frame> {
-        let pulse = Pulse::load(&self.store).await?;
-        let troubles = pulse.troubles(&self.config, Utc::now());
+        let status = SweepStatus::load(&self.store).await?;
+        let troubles = status.troubles(&self.config, Utc::now());
         let repo = self.config.github.as_ref().map(|github| github.repo.clone()).unwrap_or_default();
-        Ok(Frame { root, repo, health: pulse.summary(&[]), troubles, pulse })
+        Ok(Frame { root, repo, health: status.summary(&[]), troubles, status })
     }
 
     pub(super) async fn overview(&self) -> Result<String> {
@@ -139,14 +141,14 @@ impl Site {
         let dialects = rows
             .iter()
             .filter(|row| triage::is_live(row))
-            .flat_map(|row| &row.standing.dialects)
+            .flat_map(|row| &row.brief.dialects)
             .map(String::as_str);
         let dialects = dialects
             .filter(|name| !SCAFFOLDING.contains(name))
             .counts()
             .into_iter()
             .sorted_by_key(|&(name, count)| (Reverse(count), name));
-        let chart = Chart::new(&frame.pulse.census);
+        let chart = Chart::new(&frame.status.census);
         Ok(Overview {
             frame: &frame,
             queues: Queue::iter().map(preview).collect(),
@@ -171,7 +173,7 @@ impl Site {
             ("queue", Queue::iter().map(|queue| queue.to_string()).collect()),
             ("verdict", Verdict::iter().map(|verdict| verdict.to_string()).collect()),
             ("label", distinct(|row| &row.summary.labels)),
-            ("dialect", distinct(|row| &row.standing.dialects)),
+            ("dialect", distinct(|row| &row.brief.dialects)),
         ];
         if let Ok(queue) = search.queue.parse() {
             rows = queues.members(queue, &rows);
@@ -185,15 +187,15 @@ impl Site {
                     "{} {} {} {}",
                     row.summary.name(),
                     row.summary.title,
-                    row.standing.reason,
-                    row.standing.signature.as_deref().unwrap_or_default()
+                    row.brief.reason,
+                    row.brief.signature.as_deref().unwrap_or_default()
                 )
                 .to_lowercase();
                 query.split_whitespace().all(|word| text.contains(word))
             };
             (search.verdict.is_empty() || row.verdict_name() == search.verdict)
                 && wanted(&search.label, &row.summary.labels)
-                && wanted(&search.dialect, &row.standing.dialects)
+                && wanted(&search.dialect, &row.brief.dialects)
                 && (query.trim().is_empty() || has_every_word())
         });
         let shown = rows.iter().skip(search.page.saturating_mul(PAGE_SIZE)).take(if is_static {
@@ -208,25 +210,25 @@ impl Site {
             .render()?)
     }
 
-    pub(super) async fn report(&self, id: &str) -> Result<Option<String>> {
+    pub(super) async fn report(&self, id: &ReportId) -> Result<Option<String>> {
         self.report_in(&self.frame("../").await?, id, &mut HashMap::new()).await
     }
 
-    /// `builds` remembers each channel's builds from page to page.
+    /// `timelines` remembers each channel's builds from page to page.
     pub(super) async fn report_in(
         &self,
         frame: &Frame,
-        id: &str,
-        builds: &mut HashMap<String, Vec<Build>>,
+        id: &ReportId,
+        timelines: &mut HashMap<Option<String>, Timeline>,
     ) -> Result<Option<String>> {
-        let Some(dossier) = self.store.dossier(id).await? else { return Ok(None) };
-        let finding = dossier.finding.clone().unwrap_or_else(Finding::pending);
-        let reproducer = dossier.extraction.reproducers.get(finding.reproducer);
-        let channel = finding.channel.clone().unwrap_or_default();
-        if !builds.contains_key(&channel) {
-            builds.insert(channel.clone(), self.store.builds(&channel).await?);
+        let Some(stored) = self.store.report(id).await? else { return Ok(None) };
+        let assessment = stored.assessment.clone().unwrap_or_else(Assessment::pending);
+        let reproducer = stored.deciding_reproducer();
+        if !timelines.contains_key(&assessment.channel) {
+            timelines.insert(assessment.channel.clone(), timeline_of(&self.store, &stored).await?);
         }
-        let history = self.store.history(&builds[&channel], reproducer).await?;
+        let history =
+            outcomes_by_build(&self.store, &self.rules, &timelines[&assessment.channel], &stored).await?;
         let spans = history.chunk_by(|(_, a), (_, b)| {
             a.outcome.to_string() == b.outcome.to_string()
                 && a.update.is_some() == b.update.is_some()
@@ -237,14 +239,14 @@ impl Site {
             .rev()
             .map(|span| (span[0].0, span[span.len() - 1].0, span.len(), span[0].1.clone()))
             .collect();
-        let mut duplicates = self.store.rows_with_signature(finding.signature.as_deref()).await?;
-        duplicates.retain(|row| row.summary.id != id);
+        let mut duplicates = self.store.rows_with_signature(assessment.signature.as_deref()).await?;
+        duplicates.retain(|row| row.summary.id != *id);
         let comments = self.store.comments_on(id).await?;
         Ok(Some(
             ReportPage {
                 frame,
-                dossier: &dossier,
-                finding: &finding,
+                stored: &stored,
+                assessment: &assessment,
                 reproducer,
                 history,
                 spans,

@@ -11,7 +11,7 @@ use tokio::net::TcpListener;
 
 use super::pages::Search;
 use super::{ASSETS, Site};
-use crate::health::Pulse;
+use crate::health::SweepStatus;
 
 pub async fn serve(site: Site, listener: TcpListener) -> Result<()> {
     let overview = get(async |State(site): State<Site>| page(site.overview().await.map(Some)));
@@ -27,7 +27,7 @@ pub async fn serve(site: Site, listener: TcpListener) -> Result<()> {
         .route(
             "/report/{file}",
             get(async |State(site): State<Site>, Path(file): Path<String>| {
-                page(site.report(file.trim_end_matches(".html")).await)
+                page(site.report(&file.trim_end_matches(".html").into()).await)
             }),
         )
         .route("/healthz", get(async |State(site): State<Site>| health(&site).await.unwrap_or_else(failure)))
@@ -58,9 +58,9 @@ fn failure(error: anyhow::Error) -> Response {
 }
 
 async fn health(site: &Site) -> Result<Response> {
-    let pulse = Pulse::load(&site.store).await?;
-    let troubles = pulse.troubles(&site.config, Utc::now());
-    let status = if troubles.is_empty() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    let body = serde_json::json!({ "healthy": troubles.is_empty(), "troubles": troubles, "last_poll": pulse.last_poll, "last_sweep": pulse.last_finished });
-    Ok((status, axum::Json(body)).into_response())
+    let status = SweepStatus::load(&site.store).await?;
+    let troubles = status.troubles(&site.config, Utc::now());
+    let code = if troubles.is_empty() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    let body = serde_json::json!({ "healthy": troubles.is_empty(), "troubles": troubles, "last_poll": status.last_poll, "last_sweep": status.last_finished });
+    Ok((code, axum::Json(body)).into_response())
 }

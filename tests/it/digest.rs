@@ -62,6 +62,68 @@ fn it_is_sent_over_tls_with_a_login_as_text_and_html() {
 }
 
 #[test]
+fn a_night_without_an_answer_does_not_make_a_fix_news_again() {
+    let port = free_port();
+    let bot = Bot::offline(&settings(port, "0 8 * * Mon"));
+    certificates(&bot);
+    let _server = smtp(&bot, port, PASSWORD);
+    let send = || assert!(trusting(&bot, &["digest", "--send"]).output().unwrap().status.success());
+    bot.write("reports/1.md", body(FIXED));
+    bot.add_build(1, "0.11.0");
+    bot.add_build(2, "0.12.0");
+    bot.sweep();
+    send();
+    bot.add_staged_build(
+        3,
+        "0.12.0",
+        "[[ -f input.mlir ]] && echo 'LLVM ERROR: out of memory' >&2 && exit 1",
+    );
+    bot.sweep();
+    assert_eq!(bot.verdicts(), "1 inconclusive");
+    send();
+    bot.add_build(4, "0.12.0");
+    bot.sweep();
+    send();
+    assert_eq!((bot.verdicts().as_str(), delivered(&bot).len()), ("1 fixed", 1));
+}
+
+#[test]
+#[ignore]
+fn make_fixture() {
+    let github = crate::upgrade::five_issues();
+    let port = free_port();
+    let bot = Bot::watching(
+        &github,
+        &[crate::support::bot::AUTO, &settings(port, "0 8 * * Mon"), crate::support::bot::FOLDER_CHANNEL],
+    );
+    certificates(&bot);
+    let _server = smtp(&bot, port, PASSWORD);
+    let go = |arguments: &[&str]| {
+        let mut command = Command::new(std::env::var("MAKER").unwrap());
+        command
+            .args(arguments)
+            .current_dir(bot.path(""))
+            .env("GITHUB_TOKEN", crate::support::github::TOKEN)
+            .env("NO_PROXY", "*")
+            .env("SSL_CERT_FILE", bot.path("ca.pem"))
+            .env("SMTP_PASSWORD", PASSWORD);
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    bot.add_build(1, "0.11.0");
+    go(&["sweep"]);
+    bot.add_build(2, "0.12.0");
+    go(&["sweep"]);
+    let all: serde_json::Value = serde_json::from_str(&go(&["comments", "--json"])).unwrap();
+    let id = all.as_array().unwrap().iter().find(|c| c["report"] == "4").unwrap()["id"].to_string();
+    go(&["comments", "drop", &id]);
+    go(&["digest", "--send"]);
+    go(&["sweep"]);
+    std::fs::copy(bot.path("data/recheck.db"), std::env::var("OUT").unwrap()).unwrap();
+}
+
+#[test]
 fn it_is_neither_lost_nor_repeated_when_the_bot_or_the_server_was_down() {
     let port = free_port();
     let bot = Bot::offline(&settings(port, "* * * * * *"));

@@ -3,9 +3,9 @@
 use std::fs;
 
 use itertools::Itertools;
-use mlir_recheck::extract::extract;
+use mlir_recheck::intake::extract::extract;
+use mlir_recheck::intake::sources::{Item, file};
 use mlir_recheck::model::{Extraction, Remark, Report, Summary};
-use mlir_recheck::sources::{Item, file};
 use proptest::prelude::*;
 use serde_json::Value;
 

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use mlir_recheck::config::Limits;
-use mlir_recheck::model::{Input, Reproducer, Step};
-use mlir_recheck::sandbox::{Ending, Job, RawResult, Sandbox, Sharing};
-use mlir_recheck::verdict::read;
+use mlir_recheck::exec::sandbox::{Sandbox, Sharing};
+use mlir_recheck::judge::read;
+use mlir_recheck::model::{Ending, Input, Job, Output, Reproducer, Step};
 
 use crate::speaking::{merge_fix, witnessed};
 use crate::support::bot::{BINARY, Bot};
@@ -17,6 +17,9 @@ use crate::support::github::{GitHub, commit};
 
 /// LLVM prints its arguments when it crashes, and a fork has this one too.
 const SIGN_OF_A_FORK: &str = "@/dev/null";
+
+/// These read uninitialised memory, so two ordinary runs of one need not agree either.
+const VARY_BY_THEMSELVES: [&str; 0] = [];
 
 fn forked() -> Sharing {
     Sharing::Forked { build: "build".into() }
@@ -31,9 +34,9 @@ fn step(tool: &str, flags: &[&str], files: &[&str]) -> Step {
     Step { tool: tool.into(), flags: words(flags), files: words(files) }
 }
 
-async fn run(sandbox: &Sandbox, build: &Path, steps: &[Step], input: &str, sharing: Sharing) -> RawResult {
+async fn run(sandbox: &Sandbox, build: &Path, steps: &[Step], input: &str, sharing: Sharing) -> Output {
     let reproducer = Reproducer { steps: steps.to_vec(), inputs: vec![Input::new("a.mlir", input)] };
-    sandbox.run(&Job { sharing, keep_stdout: true, ..Job::new(reproducer) }, build).await.unwrap()
+    Output::clone(&sandbox.run(&Job::printing(reproducer), build, sharing).await.unwrap().output)
 }
 
 #[tokio::test]
@@ -43,7 +46,8 @@ async fn a_fork_does_what_an_ordinary_run_does() {
     for (build, tool) in
         [(builds::asserts("0.13.0"), "mlir-opt"), (builds::cached("iree/3.14.0"), "iree-opt")]
     {
-        for case in cases::all() {
+        for case in cases::all().into_iter().filter(|case| !VARY_BY_THEMSELVES.contains(&case.name.as_str()))
+        {
             // Which thread crashes first is a matter of chance.
             let flags = case.flags.iter().map(String::as_str).chain(["--mlir-disable-threading"]);
             let steps = [step(tool, &flags.collect::<Vec<_>>(), &["a.mlir"])];
@@ -51,14 +55,7 @@ async fn a_fork_does_what_an_ordinary_run_does() {
                 let raw = run(&sandbox, &build, &steps, &case.input, sharing).await;
                 (read(&raw), raw.stdout)
             };
-            let (mut fork, mut ordinary) = tokio::join!(result(forked()), result(Sharing::Never));
-            // Some of these bugs read uninitialised memory, so what they do depends on the address layout.
-            for attempt in 0..30 {
-                if fork != ordinary {
-                    let loaded_anew = Sharing::Forked { build: attempt.to_string() };
-                    (fork, ordinary) = tokio::join!(result(loaded_anew), result(Sharing::Never));
-                }
-            }
+            let (fork, ordinary) = tokio::join!(result(forked()), result(Sharing::Never));
             assert_eq!(fork, ordinary, "{}", case.name);
         }
         // Only forks have their libraries at the same addresses, which a backtrace shows.
@@ -93,7 +90,7 @@ async fn a_program_that_cannot_be_forked_is_started_afresh() {
     write_script(&build.path().join("bin/b-opt"), "tr a-z A-Z; kill -SEGV $$");
     let (sandbox, steps) = (sandbox(60), [step("a-opt", &[], &["a.mlir"]), step("b-opt", &[], &[])]);
     for _ in 0..2 {
-        let RawResult { ending, stdout, stderr, .. } =
+        let Output { ending, stdout, stderr, .. } =
             run(&sandbox, build.path(), &steps, "text", forked()).await;
         assert_eq!((ending, &*stdout, &*stderr), (Ending::Signal("SIGSEGV".into()), "TEXT", ""));
     }
@@ -168,7 +165,7 @@ fn add_two_faced_build(bot: &Bot, day: u32, crashes_in_forks: bool) {
          exec \"${{0%/*}}/catalyst\" --tool=opt --strip-debuginfo \"$@\""
     );
     write_script(&build.join("bin/mlir-opt"), &script);
-    builds::copy(&builds::asserts("0.11.0").join("bin/catalyst"), &build.join("bin"));
+    builds::lend_driver("0.11.0", &build);
     fs::write(build.join("build.toml"), format!("date = 2026-01-{day:02}\ncommit = '{}'", commit(day * 10)))
         .unwrap();
 }
@@ -201,35 +198,41 @@ fn many_issues() -> (GitHub, Bot) {
 }
 
 #[test]
-fn a_crash_that_only_a_fork_shows_counts_as_rare_and_confirms_no_fix() {
-    let (github, bot) = many_issues();
-    add_two_faced_build(&bot, 2, true);
+fn a_fork_that_hides_a_change_does_so_for_at_most_six_builds() {
+    let bot = bot_with_many_reports();
+    bot.add_build(1, "0.11.0");
     bot.sweep();
-    all_are(&bot, "crashes");
-    // One issue is enough for the many runs that follow.
-    (2..=10).for_each(|number| github.edit(number, |issue| issue.labels.clear()));
-    bot.add_build(3, "0.12.0");
+    let mut still_crashing = vec![];
+    for day in 2..=8 {
+        add_two_faced_build(&bot, day, true);
+        bot.sweep();
+        still_crashing.push(bot.verdicts().matches(" crashes").count());
+    }
+    assert!(still_crashing[0] > 0 && still_crashing[6] == 0, "{still_crashing:?}");
+    // The range rests on runs too, and not on what the forks presumed.
+    let rows = bot.json(&["list"]);
+    assert!(rows.as_array().unwrap().iter().all(|row| row["first_good"] == "night-2"), "{rows}");
+}
+
+#[test]
+fn a_fork_is_no_witness_of_a_new_report() {
+    let bot = bot_with_many_reports();
+    add_two_faced_build(&bot, 1, true);
     bot.sweep();
-    let history = bot.json(&["show", "1"])["history"].clone();
-    assert_eq!([&history[1]["failures"], &history[1]["runs"], &history[2]["runs"]], [1, 11, 73]);
-    assert_eq!(bot.json(&["comments"])[0]["note"], "it could not be confirmed by repeated runs");
-    assert_eq!(github.posted(), "");
+    all_are(&bot, "not-reproduced");
 }
 
 #[test]
 fn a_merged_fix_is_not_said_to_have_failed_on_a_forks_word() {
     let (github, bot) = many_issues();
-    merge_fix(&github, 20, "Fixes #1", 15);
     add_two_faced_build(&bot, 2, true);
     bot.sweep();
-    assert!(bot.verdicts().starts_with("1 fixed, 2 crashes"), "{}", bot.verdicts());
-
-    merge_fix(&github, 21, "Fixes #2", 16);
+    let rows = bot.json(&["list", "--verdict", "crashes"]);
+    let presumed = rows[0]["number"].as_u64().unwrap();
+    merge_fix(&github, 20, &format!("Fixes #{presumed}"), 15);
     bot.sweep();
-    assert_eq!(github.posted(), "1 fixed-1");
-    bot.add_build(3, "0.11.0");
-    bot.sweep();
-    assert!(github.posted().contains("2 still-crashes"), "{}", github.posted());
+    let posted = github.posted();
+    assert!(posted.contains(&format!("{presumed} fixed-1")) && !posted.contains("still-crashes"), "{posted}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Rewrite rules, on real builds.
 
-use mlir_recheck::investigate::Rules;
+use mlir_recheck::rewrite::Rules;
 use serde_json::json;
 
 use crate::support::bot::{Bot, text};

@@ -10,16 +10,16 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use mlir_recheck::config::Limits;
-use mlir_recheck::model::{Limit, Outcome, Reproducer, Step};
-use mlir_recheck::sandbox::{Ending, Job, RawResult, Sandbox};
-use mlir_recheck::verdict::{Reading, read};
+use mlir_recheck::exec::sandbox::{Sandbox, Sharing};
+use mlir_recheck::judge::{Reading, read};
+use mlir_recheck::model::{Ending, Job, Limit, Outcome, Output, Reproducer, Step};
 
 use crate::support::bot::{BINARY, Bot, eventually};
 use crate::support::builds::{self, write_script};
 use crate::support::cases::{LIVE, body, case};
 use crate::support::github::TOKEN;
 
-fn inside(script: &str) -> RawResult {
+fn inside(script: &str) -> Output {
     let build = tempfile::tempdir().unwrap();
     write_script(&build.path().join("bin/mlir-runner"), script);
     let small = ByteSize::mib(8);
@@ -40,7 +40,8 @@ fn inside(script: &str) -> RawResult {
     };
     tokio::runtime::Runtime::new()
         .unwrap()
-        .block_on(Sandbox::new(BINARY.into(), limits).run(&job, build.path()))
+        .block_on(Sandbox::new(BINARY.into(), limits).run(&job, build.path(), Sharing::Never))
+        .map(|run| Output::clone(&run.output))
         .unwrap()
 }
 

@@ -189,7 +189,7 @@ fn strangers_text_stays_inert_in_a_comment() {
     bot.sweep();
     let [comment] = github.bot_comments().try_into().unwrap();
     assert_eq!(comment.body.matches("@everyone").count(), 2);
-    let outside_code = mlir_recheck::extract::own_words(&comment.body);
+    let outside_code = mlir_recheck::intake::extract::own_words(&comment.body);
     assert!(
         !outside_code.contains('@') && !outside_code.contains(BOT) && !outside_code.contains("example.org"),
         "{outside_code}"

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use mlir_recheck::config::Config;
 
-use crate::support::bot::Bot;
-use crate::support::cases::fixtures;
+use crate::support::bot::{AUTO, Bot, FOLDER_CHANNEL};
+use crate::support::cases::{ALSO_FIXED, FIXED, LIVE, REJECTED, body, fixtures};
+use crate::support::github::GitHub;
 
 /// Each released format has a populated database here, made by the release that introduced it.
 #[test]
@@ -27,6 +28,51 @@ fn the_first_format_opens_whole() {
     );
     assert!(bot.run(&["digest"]).contains("REGRESSIONS (1)"));
     assert_eq!(bot.json(&["dashboard", "--export", "site"])["reports"], 9);
+}
+
+/// The issues of the `N-github.db` files. Their bot saw the first two builds in `auto` mode, sent a
+/// digest, and had the draft on 4 dropped.
+pub fn five_issues() -> GitHub {
+    let github = GitHub::start();
+    for (number, name) in (1..).zip([FIXED, ALSO_FIXED, LIVE, REJECTED, "old-to-tensor-syntax-dim"]) {
+        github.open(number, &body(name));
+    }
+    github
+}
+
+#[test]
+fn after_an_upgrade_nothing_is_said_again_and_what_is_new_is_said() {
+    for (format, doubts_at_first) in [(1, "fixed: too-few-runs"), (2, "fixed")] {
+        let github = five_issues();
+        let bot = Bot::watching(&github, &[AUTO, FOLDER_CHANNEL]);
+        bot.write(
+            "data/recheck.db",
+            std::fs::read(fixtures(&format!("formats/{format}-github.db"))).unwrap(),
+        );
+        assert_eq!(bot.judged(&["show", "1"]), doubts_at_first);
+        for (day, version) in [(1, "0.11.0"), (2, "0.12.0"), (3, "0.13.0")] {
+            bot.add_build(day, version);
+        }
+        bot.sweep();
+        assert_eq!(bot.verdicts(), "1 fixed, 2 fixed, 3 crashes, 4 rejected, 5 fixed");
+        assert_eq!(bot.outbox(), "1 fixed sent, 2 fixed sent, 4 fixed dropped, 5 fixed draft");
+        assert_eq!((bot.judged(&["show", "1"]).as_str(), github.posted().as_str()), ("fixed", ""));
+        assert_eq!(bot.json(&["digest"])["has_news"], false);
+
+        bot.add_build(4, "0.11.0");
+        bot.sweep();
+        assert!(github.posted().starts_with("1 regressed-1, 2 regressed-1"), "{}", github.posted());
+    }
+}
+
+#[test]
+fn a_witness_of_the_first_format_outlives_its_build() {
+    let github = five_issues();
+    let bot = Bot::watching(&github, &[AUTO, FOLDER_CHANNEL]);
+    bot.write("data/recheck.db", std::fs::read(fixtures("formats/1-github.db")).unwrap());
+    bot.add_build(3, "0.13.0");
+    bot.sweep();
+    assert_eq!((bot.judged(&["show", "1"]).as_str(), github.posted().as_str()), ("fixed", ""));
 }
 
 #[test]

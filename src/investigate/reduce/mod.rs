@@ -15,19 +15,17 @@ use itertools::Itertools;
 
 use self::edits::Edit;
 use self::outline::{Line, Outline};
-use super::probe::Probe;
-use super::{Case, Investigator, Rules, Series, passes};
-use crate::crash::signature;
-use crate::extract::is_bookkeeping_flag;
-use crate::lab::Lab;
-use crate::model::{Crash, Input, Outcome, Reproducer};
-use crate::sandbox::{Ending, Job};
-use crate::verdict::{self, Reading};
+use super::OnBuild;
+use crate::crash::{place, signature};
+use crate::intake::extract::is_bookkeeping_flag;
+use crate::judge::{read, variations};
+use crate::model::{Crash, Input, Job, Reproducer};
+use crate::rewrite::passes;
 
 /// The fault lies with the report, and not with the bot.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Irreducible(&'static str);
+pub struct Irreducible(pub &'static str);
 
 pub struct Reduction {
     pub reproducer: Reproducer,
@@ -41,31 +39,25 @@ pub struct Reduction {
 
 impl Reduction {
     pub fn input(&self) -> &str {
-        self.reproducer.main_input().map_or("", |main| &self.reproducer.inputs[main].text)
+        self.reproducer.main_text()
     }
 }
 
-/// Works on the newest build that crashes.
+/// Keeps `crash`, which the reproducer has on this build.
 pub async fn reduce(
-    lab: &Lab,
-    rules: &Rules,
-    series: &Series,
-    case: &Case,
+    on_build: &OnBuild<'_>,
+    reproducer: &Reproducer,
+    crash: &Crash,
     budget: Duration,
 ) -> Result<Reduction> {
-    let mut crashes = case.answers.iter().rev().filter(|(build, _)| series.builds[**build].usable());
-    let crashing = crashes.find_map(|(&build, answer)| Some((build, answer, answer.outcome.crash()?)));
-    let (build, answer, crash) = crashing.ok_or(Irreducible(
-        "it crashes on no build that is at hand, so there is nothing to keep while reducing",
-    ))?;
-    let best = answer.as_run(&case.subject.reproducer).clone();
+    let best = reproducer.clone();
     let main = best
         .main_input()
         .filter(|&main| !best.inputs[main].base64)
         .ok_or(Irreducible("only an input in text form can be reduced"))?;
     let lines_before = best.inputs[main].text.lines().count();
     let mut reducer = Reducer {
-        probe: Investigator::probe(lab, rules, series, build, case)?,
+        on_build,
         crash,
         best,
         main,
@@ -80,16 +72,29 @@ pub async fn reduce(
     let (finished, runs) = (Instant::now() < reducer.deadline, reducer.tried.len());
     Ok(Reduction {
         reproducer: reducer.best,
-        build: series.builds[build].name.clone(),
-        signature: signature(crash),
+        build: on_build.build.name.clone(),
+        signature: signature(crash).or_else(|| place(crash)),
         lines_before,
         runs,
         finished,
     })
 }
 
+pub async fn still_crashes(on_build: &OnBuild<'_>, candidate: &Reproducer, crash: &Crash) -> Result<bool> {
+    let output = on_build.run(Job::new(candidate.clone())).await?.output;
+    let Some(mut seen) = read(&output).crash().cloned() else { return Ok(false) };
+    if place(&seen).is_none()
+        && let Some(on_one_thread) = variations::on_one_thread(candidate, output.step)
+    {
+        let again = on_build.run(Job::new(on_one_thread)).await?.output;
+        seen = read(&again).crash().cloned().unwrap_or(seen);
+    }
+    let is_same_place = (place(&seen), signature(&seen)) == (place(crash), signature(crash));
+    Ok(is_same_place && (place(crash).is_some() || seen.text == crash.text))
+}
+
 struct Reducer<'a> {
-    probe: Probe<'a>,
+    on_build: &'a OnBuild<'a>,
     crash: &'a Crash,
     best: Reproducer,
     /// Which input is reduced.
@@ -107,12 +112,9 @@ impl Reducer<'_> {
             .enumerate()
             .filter(|(_, candidate)| **candidate != self.best && self.tried.insert(candidate.fingerprint()))
             .collect_vec();
-        let (probe, crash) = (&self.probe, self.crash);
+        let (on_build, crash) = (self.on_build, self.crash);
         let keeps_crash = async |(index, candidate): (usize, &Reproducer)| {
-            let raw = probe.run(Job::new(candidate.clone())).await?;
-            let reading = probe.read_with_backtrace(candidate, &raw).await?;
-            let same = matches!(&reading, Reading::Settled(Outcome::Crash { crash: seen, .. }) if signature(seen) == signature(crash) && (signature(seen).is_some() || seen.text == crash.text));
-            anyhow::Ok(same.then_some(index))
+            anyhow::Ok(still_crashes(on_build, candidate, crash).await?.then_some(index))
         };
         let Ok(results) =
             tokio::time::timeout_at(self.deadline.into(), try_join_all(fresh.into_iter().map(keeps_crash)))
@@ -153,7 +155,7 @@ impl Reducer<'_> {
         for step in
             (0..self.best.steps.len()).rev().filter(|&step| self.best.steps[step].is_opt()).collect_vec()
         {
-            for pass in (0..self.with_passes(step, |_| true).1).rev() {
+            for pass in (0..passes::count(&self.best.steps[step])).rev() {
                 self.adopt_first(vec![self.with_passes(step, |other| other != pass).0]).await?;
             }
             for flag in self.best.steps[step].flags.clone().iter().filter(|flag| is_bookkeeping_flag(flag)) {
@@ -188,21 +190,13 @@ impl Reducer<'_> {
     }
 
     async fn print(&self, printer: Reproducer) -> Result<Option<String>> {
-        let printed = tokio::time::timeout_at(
-            self.deadline.into(),
-            self.probe.run(Job { keep_stdout: true, ..Job::new(printer) }),
-        )
-        .await;
-        Ok(printed
-            .ok()
-            .transpose()?
-            .filter(|printed| printed.ending == Ending::Exit(0))
-            .map(|printed| printed.stdout))
+        let printing = self.on_build.print(Job::printing(printer));
+        tokio::time::timeout_at(self.deadline.into(), printing).await.unwrap_or(Ok(None))
     }
 
     /// The input's lines, with the result types that the tool gives for them where it can load the input.
     async fn typed_lines(&self) -> Result<Vec<Line>> {
-        let generic = match verdict::load_only(&self.best, 0, self.probe.abilities) {
+        let generic = match variations::load_only(&self.best, 0, self.on_build.build.known_abilities()) {
             Some(mut printer) => {
                 printer.steps[0].flags.extend(
                     ["--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope"]
@@ -237,7 +231,7 @@ impl Reducer<'_> {
             let promising = edits.by_ref().filter(|edit| !failed.iter().any(|known| edit.includes(known)));
             let batch = promising
                 .filter_map(|edit| Some((edit.apply(&outline)?, edit)))
-                .take(self.probe.lab.width())
+                .take(self.on_build.runner.width())
                 .collect_vec();
             if batch.is_empty() {
                 break;

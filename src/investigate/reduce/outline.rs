@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::extract::depth_change;
+use crate::intake::extract::depth_change;
 use crate::text::regex;
 
 #[derive(Clone, Debug)]

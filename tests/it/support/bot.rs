@@ -56,12 +56,23 @@ impl Bot {
 
     /// A real build arrives as `night-DAY`, made on that day of January 2026 from the fake's commit for that day.
     pub fn add_build(&self, day: u32, version: &str) {
-        builds::link(
-            &self.path("builds"),
-            &format!("night-{day}"),
-            version,
-            &format!("date = 2026-01-{day:02}\ncommit = '{}'", commit(day * 10)),
-        );
+        builds::link(&self.path("builds"), &format!("night-{day}"), version, &description(day));
+    }
+
+    /// As [`Self::add_build`], with a script that runs before the tool does and may change its arguments.
+    pub fn add_staged_build(&self, day: u32, version: &str, script: &str) {
+        let build = self.path(&format!("builds/night-{day}"));
+        let wrapper = fs::read_to_string(builds::asserts(version).join("bin/mlir-opt")).unwrap();
+        builds::write_script(&build.join("bin/mlir-opt"), &format!("{script}\n{wrapper}"));
+        builds::lend_driver(version, &build);
+        fs::write(build.join("build.toml"), description(day)).unwrap();
+    }
+
+    /// As "fixed: rewritten, too-few-runs", or "fixed" where it is sure.
+    pub fn judged(&self, arguments: &[&str]) -> String {
+        let assessment = self.json(arguments);
+        let doubts: Vec<_> = assessment["doubts"].as_array().unwrap().iter().map(text).collect();
+        format!("{}: {}", text(&assessment["verdict"]), doubts.join(", ")).trim_end_matches(": ").to_owned()
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
@@ -140,6 +151,10 @@ impl Bot {
             .unwrap();
         Running { child, log }
     }
+}
+
+fn description(day: u32) -> String {
+    format!("date = 2026-01-{day:02}\ncommit = '{}'", commit(day * 10))
 }
 
 pub fn text(value: &Value) -> String {

@@ -29,6 +29,14 @@ pub fn link(folder: &Path, name: &str, version: &str, description: &str) {
     symlink(asserts(version).join("bin"), folder.join(name).join("bin")).unwrap();
 }
 
+/// Puts a real build's driver beside a wrapper script of the test's own, as `bin/catalyst`.
+pub fn lend_driver(version: &str, build: &Path) {
+    let (driver, bin) = (asserts(version).join("bin/catalyst"), build.join("bin"));
+    if fs::hard_link(&driver, bin.join("catalyst")).is_err() {
+        copy(&driver, &bin);
+    }
+}
+
 /// Made by a child, for the same reason as in [`write_script`].
 pub fn copy(from: &Path, to: &Path) {
     assert!(std::process::Command::new("cp").arg("-r").args([from, to]).status().unwrap().success());

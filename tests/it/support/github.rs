@@ -29,6 +29,7 @@ pub struct Issue {
     pub labels: Vec<String>,
     /// The reason, once it is closed.
     pub closed: Option<&'static str>,
+    pub reopened: bool,
     pub locked: bool,
     /// 301 once transferred, 410 once deleted.
     pub gone: Option<u16>,

@@ -366,7 +366,7 @@ fn issue_json(number: u64, issue: &Issue, comments: usize) -> Value {
         "state": if issue.closed.is_some() { "closed" } else { "open" }, "created_at": time(issue.created_at), "updated_at": time(issue.updated_at),
         "html_url": format!("https://github.com/llvm/llvm-project/issues/{number}"),
     });
-    if let Some(reason) = issue.closed {
+    if let Some(reason) = issue.closed.or(issue.reopened.then_some("reopened")) {
         json["state_reason"] = reason.into();
     }
     if let Some(pull) = &issue.pull {

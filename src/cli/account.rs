@@ -1,0 +1,139 @@
+//! An assessment and what it rests on, as `check` and `show` print it.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::output::{indent, table};
+use crate::jobs::outcomes_by_build;
+use crate::judge::Timeline;
+use crate::model::{Assessment, Build, Observation, Reproducer};
+use crate::rewrite::Rules;
+use crate::store::{Store, StoredReport};
+
+pub struct Account<'a> {
+    pub assessment: Assessment,
+    pub reproducer: Option<&'a Reproducer>,
+    pub history: Vec<(&'a Build, Arc<Observation>)>,
+}
+
+impl<'a> Account<'a> {
+    pub async fn load(
+        store: &Store,
+        rules: &Rules,
+        timeline: &'a Timeline,
+        stored: &'a StoredReport,
+    ) -> Result<Self> {
+        Ok(Self {
+            assessment: stored.assessment.clone().unwrap_or_else(Assessment::pending),
+            reproducer: stored.deciding_reproducer(),
+            history: outcomes_by_build(store, rules, timeline, stored).await?,
+        })
+    }
+
+    /// What the newest build was given.
+    pub fn as_run(&self) -> Option<&Reproducer> {
+        self.assessment.update.as_ref().map(|update| &update.reproducer).or(self.reproducer)
+    }
+
+    fn diff(&self) -> Option<String> {
+        Some(self.assessment.update.as_ref()?.diff(self.reproducer?))
+    }
+
+    pub fn json(&self) -> Value {
+        let assessment = &self.assessment;
+        let run = |(build, seen): &(&Build, Arc<Observation>)| {
+            json!({
+                "build": build.name, "date": build.date, "commit": build.commit, "outcome": seen.outcome.label(),
+                "detail": seen.outcome.to_string(), "runs": seen.runs, "failures": seen.failures, "updated": seen.update.is_some(),
+            })
+        };
+        let change = assessment.change.as_ref();
+        json!({
+            "verdict": assessment.verdict, "doubts": assessment.doubts, "reason": assessment.reason, "first_good": assessment.first_good, "first_bad": assessment.first_bad,
+            "signature": assessment.signature, "updated": assessment.update.is_some(), "diff": self.diff(),
+            "rules": assessment.update.as_ref().map(|update| &update.rules), "channel": assessment.channel,
+            "witness": assessment.witness.as_ref().map(|build| &build.name), "crash": assessment.crash,
+            "range": change.map(|change| json!({ "before": change.before.name, "after": change.after.name, "adjacent": change.adjacent, "confirmed": assessment.is_confirmed(), "compare_url": change.compare_url })),
+            "likely_commit": change.and_then(|change| change.suspect.as_ref()),
+            "command": self.reproducer.map(Reproducer::command), "as_run": self.as_run(),
+            "history": self.history.iter().map(run).collect_vec(),
+        })
+    }
+
+    pub fn text(&self) -> String {
+        let assessment = &self.assessment;
+        let change = assessment.change.as_ref();
+        let range = change.map(|change| {
+            format!(
+                "{} to {}{}",
+                change.before.name,
+                change.after.name,
+                if change.adjacent { "" } else { ", with builds between that gave no answer" }
+            )
+        });
+        let suspect = change.and_then(|change| change.suspect.as_ref());
+        let commit = suspect.map(|suspect| {
+            format!(
+                "{}{:.12} {}, which {}",
+                if suspect.proven { "" } else { "likely " },
+                suspect.commit,
+                suspect.title,
+                suspect.why
+            )
+        });
+        let fields = [
+            ("Command", self.reproducer.map(Reproducer::command)),
+            ("Signature", assessment.signature.clone()),
+            ("First good", assessment.first_good.clone()),
+            ("First bad", assessment.first_bad.clone()),
+            ("Range", range),
+            ("Commit", commit),
+            ("Compare", change.and_then(|change| change.compare_url.clone())),
+            ("Updated by", assessment.update.as_ref().map(|update| update.rules.join(", "))),
+        ];
+        let mut text = format!("{}: {}\n\n", assessment.verdict, assessment.reason);
+        let doubts =
+            assessment.doubts.iter().map(|doubt| ("Doubt", format!("{doubt}: {}", doubt.sentence())));
+        for (name, value) in doubts.chain(fields.into_iter().filter_map(|(name, value)| Some((name, value?))))
+        {
+            let _ = writeln!(text, "{name:<11}{value}");
+        }
+        match &assessment.update {
+            Some(update) if update.is_cut_down() => {
+                text +=
+                    &indent(&format!("$ {}\n{}", update.reproducer.command(), update.reproducer.main_text()))
+            }
+            _ => text.extend(self.diff().map(|diff| indent(&diff))),
+        }
+        if !self.history.is_empty() {
+            text += &format!(
+                "\n{}",
+                table(["build", "date", "runs", "outcome", "detail"], self.history.iter().map(history_row))
+            );
+        }
+        text
+    }
+}
+
+fn history_row((build, seen): &(&Build, Arc<Observation>)) -> [String; 5] {
+    let runs = if seen.is_flaky() {
+        format!("{} of {}", seen.failures, seen.runs)
+    } else if seen.runs == 0 {
+        "presumed".to_owned()
+    } else {
+        seen.runs.to_string()
+    };
+    let outcome =
+        format!("{}{}", seen.outcome.label(), if seen.update.is_some() { " (updated)" } else { "" });
+    [
+        build.name.clone(),
+        build.date.map(|date| date.to_string()).unwrap_or_default(),
+        runs,
+        outcome,
+        seen.outcome.to_string(),
+    ]
+}

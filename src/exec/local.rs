@@ -1,0 +1,62 @@
+//! Does tasks on this machine. The bot itself and a worker run the same code.
+
+use anyhow::{Context, Result, bail};
+
+use std::path::Path;
+
+use super::smoke_test::smoke_test;
+use super::task::{Done, Task};
+use super::trim::trim;
+use crate::builds::Archive;
+use crate::config::{Channel, Config};
+use crate::exec::sandbox::Sandbox;
+use crate::model::{Build, Output, Readiness, Run};
+
+pub struct LocalRunner {
+    pub archive: Archive,
+    pub sandbox: Sandbox,
+    channels: Vec<Channel>,
+}
+
+impl LocalRunner {
+    pub fn new(config: &Config) -> Result<Self> {
+        let init = std::env::current_exe()
+            .context("cannot find this program's own file, which the sandbox needs")?;
+        Ok(Self {
+            archive: Archive::new(&config.data_dir, config.archive.max_size),
+            sandbox: Sandbox::new(init, config.sandbox.clone()),
+            channels: config.channels.clone(),
+        })
+    }
+
+    pub async fn perform(&self, task: Task) -> Result<Done> {
+        // A folder or a build command comes from this machine's configuration, never from the task.
+        let find = |name: &str| {
+            self.channels
+                .iter()
+                .find(|channel| channel.name() == name)
+                .with_context(|| format!("the worker's configuration has no channel named {name}"))
+        };
+        match task {
+            Task::Check => self.sandbox.check().await.map(|()| Done::Checked),
+            Task::Prepare { channel, build } => {
+                self.prepare(find(&channel)?, &build).await.map(Done::Prepared)
+            }
+            Task::Run { channel, build, job, sharing } => {
+                let channel = find(&channel)?;
+                if !self.archive.claim(channel, &build)
+                    && let Readiness::Faulty(fault) = self.prepare(channel, &build).await?
+                {
+                    bail!("build {} is unusable: {fault}", build.name);
+                }
+                let run = self.sandbox.run(&job, &self.archive.path(channel, &build), sharing).await?;
+                let output = Output { stderr: trim(&run.output.stderr), ..Output::clone(&run.output) };
+                Ok(Done::Ran(Run { output: output.into(), ..run }))
+            }
+        }
+    }
+
+    async fn prepare(&self, channel: &Channel, build: &Build) -> Result<Readiness> {
+        self.archive.prepare(channel, build, async |path: &Path| smoke_test(&self.sandbox, path).await).await
+    }
+}

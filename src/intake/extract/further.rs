@@ -1,0 +1,83 @@
+//! What is left of a report once its reproducers have been taken: inputs without a command, and the reverse.
+//!
+//! "This one crashes too" needs no command of its own, and overlooking it would let the report pass for fixed.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::labels::Stance;
+use super::pieces::{Piece, Pieces};
+use super::{essence, ir, lines_of_code};
+use crate::model::{Guess, Reproducer};
+
+/// Each costs runs on every build.
+const MOST_GUESSES: usize = 20;
+
+#[derive(Default)]
+pub struct Further {
+    /// Inputs that are said to fail, with the report's command.
+    pub reproducers: Vec<Reproducer>,
+    pub guesses: Vec<Guess>,
+    /// Some input that may matter is in neither.
+    pub is_incomplete: bool,
+}
+
+pub fn further(parts: &[Pieces], known: &[Reproducer]) -> Further {
+    let mut further = Further::default();
+    let used: HashSet<_> =
+        known.iter().flat_map(|known| &known.inputs).map(|input| lines_of_code(&input.text)).collect();
+    let commands = known.iter().unique_by(|known| essence(known).0).collect_vec();
+    for (index, part) in parts.iter().enumerate() {
+        let left_over = part
+            .inputs
+            .iter()
+            .filter(|piece| may_be_an_input(piece) && !used.contains(&lines_of_code(&piece.input.text)));
+        for piece in left_over {
+            if further.reproducers.len() + further.guesses.len() >= MOST_GUESSES {
+                further.is_incomplete |= piece.stance != Stance::Aside;
+                continue;
+            }
+            let with_each = commands.iter().filter_map(|known| with_input(known, piece)).collect_vec();
+            further.is_incomplete |= with_each.is_empty() && piece.said_to_fail;
+            let is_whole = piece.input.base64 || !ir::is_excerpt(&piece.input.text);
+            if piece.said_to_fail && piece.stance == Stance::Fails && is_whole && commands.len() == 1 {
+                further.reproducers.extend(with_each);
+            } else {
+                let is_aside = piece.stance == Stance::Aside;
+                further
+                    .guesses
+                    .extend(with_each.into_iter().map(|reproducer| Guess { reproducer, is_aside }));
+            }
+        }
+        // A comment may have a command of its own, for its own input or for the report's.
+        if index > 0 && further.guesses.len() < MOST_GUESSES {
+            let is_aside = part.commands.iter().all(|command| command.stance != Stance::Fails);
+            let own = super::amend(part, &known[..1]).into_iter().filter(|_| !part.commands.is_empty());
+            further.guesses.extend(own.map(|reproducer| Guess { reproducer, is_aside }));
+        }
+    }
+    let mut seen: HashSet<_> = known.iter().map(essence).collect();
+    further.reproducers.retain(|reproducer| seen.insert(essence(reproducer)));
+    further.guesses.retain(|guess| seen.insert(essence(&guess.reproducer)));
+    further.guesses.truncate(2 * MOST_GUESSES);
+    further
+}
+
+/// People quote a few lines to explain, and tools print dumps. Neither is offered to be run.
+fn may_be_an_input(piece: &Piece) -> bool {
+    let text = &piece.input.text;
+    piece.input.base64
+        || !piece.input.is_script()
+            && !text.contains("IR Dump ")
+            && (piece.said_to_fail || !ir::is_excerpt(text))
+}
+
+fn with_input(known: &Reproducer, piece: &Piece) -> Option<Reproducer> {
+    let main = known.main_input()?;
+    let fits =
+        piece.input.base64 || ir::is_llvm_ir(&piece.input.text) == ir::is_llvm_ir(&known.inputs[main].text);
+    let mut changed = known.clone();
+    (changed.inputs[main].text, changed.inputs[main].base64) = (piece.input.text.clone(), piece.input.base64);
+    fits.then_some(changed)
+}

@@ -1,0 +1,69 @@
+//! What the words around a command or input say about it.
+
+use super::mentions_crash;
+use crate::text::regex;
+
+/// Best first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stance {
+    /// Offered as a case of the bug.
+    Fails,
+    #[default]
+    Unsaid,
+    /// Shown for contrast: it works, is a result, or has been withdrawn.
+    Aside,
+}
+
+/// For a command, or for the words beside any piece.
+pub fn stance(words: &str) -> Stance {
+    let denied = regex!(
+        r"(?i)(n't|\bnot|\bno|\bnever|without|avoids?|no longer)( \w+){0,2} (crash|assert|fail|segfault|abort|hang|trouble|problem|issue|error|trigger|reproduc|complain)\w*|(crash|assertion|problem|it) (goes away|disappears)"
+    );
+    let rest = denied.replace_all(words, "");
+    let works = denied.is_match(words) || regex!(r"(?i)\b(works?|working|worked|ok|okay|fine|succeed\w*|success\w*|work-?around|cleanly|correctly|as expected|for comparison|in contrast|ignore|obsolete|compiles|parses|is accepted|goes through|harmless|good)\b").is_match(words);
+    if mentions_crash(&rest) || regex!(r"(?i)(n't|\bnot|\bshould|used to) (\w+ )?(work|ok|succeed)|\b(fail(s|ing|ed|ure)?|dies|breaks|asserts|bad|wrong|blows up|falls over)\b").is_match(&rest) {
+        Stance::Fails
+    } else if works {
+        Stance::Aside
+    } else if regex!(r"(?i)\b(also|another|too|same|similar\w*|second|third|case|example|test|variant|command|invocation|repro\w*|reduced|minimal|smaller|simpler|triggers?)\b").is_match(words) {
+        Stance::Fails
+    } else {
+        Stance::Unsaid
+    }
+}
+
+/// For an input, from the line that introduces it.
+pub fn stance_of_input(label: &str) -> Stance {
+    let sentence = label.trim_end_matches(['.', ':', ' ', '*']).rsplit(". ").next().unwrap_or_default();
+    let output = regex!(
+        r"(?i)\b(expect\w*|hop(e|ed|ing)|want(ed)?|desired|output|results?|resulting|produc(es|ed)|generates|becomes?|dumps?|instead|prints|gives|yields|should (be|look|get)|(lower|convert|transform|fold|turn)\w* (in)?to$|^\W*after\b)"
+    );
+    let input =
+        regex!(r"(?i)\b(input|reproduc\w+|repro|test ?case|reduced|minimal|following|below|crash\w*)\b");
+    match output.is_match(sentence)
+        && (!input.is_match(sentence) || regex!(r"(?i)(output|result)$|expected").is_match(sentence))
+    {
+        // A finished sentence speaks of the bug, not of the block that follows.
+        _ if label.ends_with('.') && label.split(' ').count() > 5 => Stance::Unsaid,
+        true => Stance::Aside,
+        false => stance(sentence),
+    }
+}
+
+/// Whether the line that introduces an input offers it as one more that fails.
+pub fn says_fails_too(label: &str) -> bool {
+    let fails = mentions_crash(label)
+        || regex!(r"(?i)\b(fails?|dies|asserts|triggers?|reproduces)\b").is_match(label);
+    fails && regex!(r"(?i)\b(too|also|as well|another|second|same|likewise|still)\b").is_match(label)
+}
+
+/// Whether a paragraph carries on about the piece before it, as in "works fine, but".
+pub fn sets_aside_what_precedes(paragraph: &str) -> bool {
+    let clause = regex!(
+        r"^([a-z(]|This (one |command |version |input )?(is|works|runs|does)|That |It |Works)[^.,;:\n]*"
+    )
+    .find(paragraph);
+    clause.is_some_and(|clause| {
+        !paragraph[clause.end()..].starts_with(':') && stance(clause.as_str()) == Stance::Aside
+    })
+}

@@ -1,0 +1,191 @@
+//! Report to reproducers and reported crash, without I/O.
+//!
+//! A text is split into [`blocks`], a [`scan`] sorts those into [`pieces`] (inputs, commands, the rest),
+//! and commands are [`pair`]ed with inputs. A pull request's added tests come from its [`patch`].
+
+mod blocks;
+mod command;
+mod extent;
+mod failure;
+mod further;
+mod ir;
+mod labels;
+mod links;
+mod lit;
+mod pair;
+mod patch;
+mod pieces;
+mod scan;
+mod shell;
+
+pub use command::{is_bookkeeping_flag, tool_name};
+pub use failure::mentions_crash;
+pub use ir::depth_change;
+pub use links::links;
+pub use patch::{test_header, tests_lacking_header};
+
+use itertools::Itertools;
+
+use self::pieces::{Command, Pieces, Source};
+use crate::model::{Extraction, Remark, Report, ReportKind, Reproducer};
+use crate::text::{self, regex};
+
+/// Each costs runs on every build; reports that bundle more are split by their authors.
+const MOST_REPRODUCERS: usize = 50;
+
+pub fn extract(report: &Report) -> Extraction {
+    // What follows a `use` command counts only once its author has been checked, and then is `report.chosen`.
+    let remarks: Vec<_> = report
+        .remarks_by_people()
+        .filter(|remark| !regex!(r"(?im)^\s*@\S+ +use\s*:?\s*($|`)").is_match(&remark.body))
+        .collect();
+    let texts = [text::tidy(&report.body)]
+        .into_iter()
+        .chain(remarks.iter().map(|remark| blocks::without_quotations(&text::tidy(&remark.body))));
+    let texts: Vec<_> = texts.collect();
+    let mut parts: Vec<_> = texts.iter().map(|text| scan::sort(&blocks::split(text))).collect();
+    let title = text::tidy(&report.summary.title);
+    parts[0].commands.extend(scan::commands_in_title(&title));
+
+    // On a pull request, reviewers talk of crashes that it neither has nor fixes.
+    let own_parts = if report.summary.kind == ReportKind::Pull { &parts[..1] } else { &parts[..] };
+    let crashes = failure::reported(&title, own_parts);
+    let about_crash = !crashes.is_empty()
+        || mentions_crash(&title)
+        || report.summary.labels.iter().any(|label| mentions_crash(label))
+        || mentions_crash(&parts[0].prose);
+    if report.summary.kind == ReportKind::Pull && !about_crash {
+        return Extraction {
+            missing: Some("The pull request is not about a crash".into()),
+            ..Extraction::default()
+        };
+    }
+
+    for (part, text) in parts.iter_mut().zip(&texts) {
+        part.add_linked(report.linked.iter().filter(|linked| text.contains(&linked.url)));
+    }
+    let tests = patch::added_tests(report);
+    // A flag named in passing is a last resort, and only where something crashed.
+    if !about_crash || !tests.is_empty() {
+        parts.iter_mut().for_each(|part| part.commands.retain(|command| command.source < Source::FlagsOnly));
+    }
+    let described = from_conversation(&parts, &remarks, &report.summary.author);
+    let mut reproducers: Vec<_> = described.into_iter().chain(tests).unique_by(essence).collect();
+    let (mut untraced, mut guesses, mut has_unread_input) = (0, vec![], false);
+    if !report.chosen.is_empty() {
+        reproducers.clone_from(&report.chosen);
+    } else if !reproducers.is_empty() && report.summary.kind == ReportKind::Issue {
+        let further = further::further(&parts, &reproducers);
+        untraced = further.reproducers.len();
+        reproducers.extend(further.reproducers);
+        guesses = further.guesses;
+        let was_read =
+            |url: &String| report.linked.iter().any(|linked| linked.url == *url && linked.fault.is_none());
+        has_unread_input = further.is_incomplete || !links(report).iter().all(was_read);
+    }
+    let missing = match reproducers.len() {
+        0 => Some(what_is_missing(report, &parts)),
+        count if count > MOST_REPRODUCERS => {
+            reproducers.clear();
+            guesses.clear();
+            Some(format!("The report holds {count} reproducers, more than the limit of {MOST_REPRODUCERS}"))
+        }
+        _ => None,
+    };
+    Extraction { reproducers, untraced, guesses, has_unread_input, crashes, about_crash, missing }
+}
+
+/// A comment without its quotations and code, where a command to the bot may stand.
+pub fn own_words(comment: &str) -> String {
+    blocks::own_words(&text::tidy(comment))
+}
+
+/// The reproducers in one comment alone, with the command or input that it leaves out taken from `known`.
+pub fn corrected(comment: &str, known: &[Reproducer]) -> Vec<Reproducer> {
+    let part = scan::sort(&blocks::split(&blocks::without_quotations(&text::tidy(comment))));
+    amend(&part, known)
+}
+
+fn amend(part: &Pieces, known: &[Reproducer]) -> Vec<Reproducer> {
+    let mut part = part.clone();
+    part.commands.retain(|command| command.source <= Source::RunLine);
+    match (part.commands.is_empty(), part.inputs.is_empty(), known) {
+        (true, false, [known]) => part.commands.push(Command::of(known)),
+        (false, true, [known]) => part.add_files(&known.inputs),
+        _ => {}
+    }
+    pair::pair(&part)
+}
+
+/// The body's reproducers, as the comments complete, add to or correct them.
+fn from_conversation(parts: &[Pieces], remarks: &[&Remark], reporter: &str) -> Vec<Reproducer> {
+    let mut found = pair::pair(&parts[0]);
+    let mut so_far = parts[0].clone();
+    for (part, remark) in parts[1..].iter().zip(remarks) {
+        let complete = pair::pair(part);
+        let corrects = regex!(
+            r"(?i)\b(correct(ed|ion)|updated (the )?(repro|test|input|ir\b|command|example|version)|(pasted|copied|posted|gave|used) the wrong|wrong (file|input|ir\b|command|flag|repro|pass|line|one)|my (bad|mistake)|forgot (the|to|a)|(real|actual|right) (command|input|repro|pass|flag)|one that (actually |really )?(crashes|fails)|typo|should (be|have been)|i meant|(new|current|latest) syntax)"
+        );
+        if found.is_empty() {
+            so_far.append(part);
+            found = if complete.is_empty() { pair::pair(&so_far) } else { complete };
+        } else if corrects.is_match(&part.prose) && (remark.author == reporter || reporter.is_empty()) {
+            found = Some(amend(part, &found)).filter(|amended| !amended.is_empty()).unwrap_or(found);
+        } else if corrects.is_match(&part.prose) {
+            // A stranger's version does not replace the reporter's: one that merely runs would read as a fix.
+            found.extend(amend(part, &found));
+        } else if !part.log.is_empty() || labels::stance(&part.prose) == labels::Stance::Fails {
+            found.extend(complete);
+        }
+    }
+    found
+}
+
+/// What makes two reproducers the same: not their file names, comments, indentation or dashes.
+fn essence(reproducer: &Reproducer) -> (Vec<String>, Vec<String>) {
+    let words = reproducer.steps.iter().flat_map(|step| [&step.tool].into_iter().chain(&step.flags));
+    (
+        words.map(|word| word.trim_start_matches('-').to_owned()).collect(),
+        reproducer.inputs.iter().flat_map(|input| lines_of_code(&input.text)).map(str::to_owned).collect(),
+    )
+}
+
+fn lines_of_code(text: &str) -> Vec<&str> {
+    text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("//")).collect()
+}
+
+fn what_is_missing(report: &Report, parts: &[Pieces]) -> String {
+    let command = parts.iter().flat_map(|part| &part.commands).min_by_key(|command| command.source);
+    let has_input =
+        parts.iter().any(|part| part.inputs.iter().any(|input| input.stance != labels::Stance::Aside));
+    let mut missing = match (command, has_input) {
+        (None, true) => "The report has IR but no command that runs an MLIR tool on it".to_owned(),
+        (None, false) if report.summary.kind == ReportKind::Pull => {
+            "The pull request describes no reproducer and adds no test that an MLIR tool runs".to_owned()
+        }
+        (None, false) => "The report has neither IR nor a command that runs an MLIR tool".to_owned(),
+        (Some(command), _) => {
+            let step = &command.steps[0];
+            let files = if step.files.is_empty() {
+                "its input".to_owned()
+            } else {
+                step.files.iter().map(|file| text::file_name(file)).join(" and ")
+            };
+            format!(
+                "The report runs {} but does not give {}{files}",
+                step.tool,
+                if has_input { "all of " } else { "" }
+            )
+        }
+    };
+    for link in links(report) {
+        match report.linked.iter().find(|linked| linked.url == link) {
+            Some(linked) => {
+                missing +=
+                    &format!("; {} {}", link, linked.fault.as_deref().unwrap_or("holds no input that fits"))
+            }
+            None => missing += &format!("; {} was not fetched (see [links] in the configuration)", link),
+        }
+    }
+    missing
+}

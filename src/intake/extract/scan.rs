@@ -1,0 +1,254 @@
+//! Sorts a text's lines into [`Pieces`].
+
+use super::blocks::{Block, code_spans};
+use super::command::{self, without_prompt};
+use super::extent::{ir_length, is_program, shell_line};
+use super::labels::{Stance, says_fails_too, sets_aside_what_precedes, stance, stance_of_input};
+use super::pieces::{Command, Pieces, Source};
+use super::{ir, shell};
+use crate::crash::is_trace_line;
+use crate::model::Input;
+use crate::text::{file_name, regex};
+
+pub fn sort(blocks: &[Block]) -> Pieces {
+    let mut scanner = Scanner::default();
+    for block in blocks {
+        scanner.scan(block);
+    }
+    scanner.pieces
+}
+
+pub fn commands_in_title(title: &str) -> Vec<Command> {
+    let mut scanner = Scanner::default();
+    scanner.prose(title);
+    if let Some(flags) =
+        regex!(r"(?:^|[\s\]])((?:--?[a-z][a-z0-9]*-[\w-]+(?:=\S+)? ?|--[a-z]{3,} ?)+)").captures(title)
+    {
+        scanner.add_command(&format!("mlir-opt {}", &flags[1]), Source::FlagsOnly, Stance::Unsaid);
+    }
+    let commands = scanner.pieces.commands.into_iter();
+    commands
+        .map(|command| Command {
+            source: command.source.max(Source::Title),
+            stance: Stance::Unsaid,
+            ..command
+        })
+        .collect()
+}
+
+#[derive(Default)]
+struct Scanner {
+    pieces: Pieces,
+    /// The last line of prose, which introduces what follows.
+    label: String,
+    /// What the last heading says of the section under it.
+    section: Stance,
+    /// The file that the prose or a `cat` last named.
+    name: Option<String>,
+}
+
+impl Scanner {
+    fn scan(&mut self, block: &Block) {
+        let text =
+            if block.text.contains('$') { shell::with_variables(&block.text) } else { block.text.clone() };
+        let lines: Vec<_> = text.lines().collect();
+        if block.fenced && block.text.starts_with("#!") {
+            if self.name.as_deref().is_some_and(|name| !name.ends_with(".mlir")) {
+                self.add_input(&block.text, false);
+            }
+            // A script that only runs the tool is the command.
+            if !lines.iter().any(|line| regex!(r"\$\{?1").is_match(line)) {
+                self.scan_lines(&lines[1..], true);
+            }
+        } else if !block.fenced || !is_program(&lines) {
+            self.scan_lines(&lines, block.fenced);
+        }
+        if block.fenced {
+            self.label.clear();
+        }
+    }
+
+    fn scan_lines(&mut self, lines: &[&str], fenced: bool) {
+        // IR that follows a command or a diagnostic in a transcript is what the tool printed.
+        let (mut at, mut printed, mut paragraph) = (0, false, String::new());
+        while let Some(&line) = lines.get(at) {
+            let rest = &lines[at..];
+            let is_log = is_trace_line(line);
+            let ir_lines = if is_log { 0 } else { ir_length(rest, fenced) };
+            let command = (ir_lines == 0 && !is_log).then(|| shell_line(rest)).flatten();
+            if ir_lines > 0 || command.is_some() || is_log || line.trim().is_empty() {
+                self.prose(&std::mem::take(&mut paragraph));
+            }
+            at += if is_log {
+                self.log(line, at.checked_sub(1).map(|previous| lines[previous]));
+                if !fenced && !line.starts_with([' ', '\t']) {
+                    self.inline_commands(line);
+                }
+                printed = fenced;
+                1
+            } else if ir_lines > 0 {
+                self.add_input(&(rest[..ir_lines].join("\n") + "\n"), printed);
+                ir_lines
+            } else if let Some((parsed, length)) = command {
+                printed = fenced && !parsed.pipelines.is_empty();
+                length + self.shell(parsed, &rest[length..], line)
+            } else if regex!(r"^\S*:\d+:\d+: (error|note|warning|remark):").is_match(line) {
+                printed = fenced;
+                // The quoted source line and its caret.
+                if rest.get(2).is_some_and(|caret| caret.trim().starts_with('^')) { 3 } else { 1 }
+            } else {
+                if !fenced {
+                    paragraph.extend([line.trim_start(), "\n"]);
+                } else if line.len() < 100 && !line.trim().is_empty() {
+                    self.introduce(line);
+                    printed &= self.name.is_none();
+                }
+                1
+            };
+        }
+        self.prose(&paragraph);
+    }
+
+    fn log(&mut self, line: &str, previous: Option<&str>) {
+        if line.contains("UNREACHABLE") {
+            self.pieces
+                .log
+                .extend([previous.filter(|previous| !is_trace_line(previous)).unwrap_or_default(), "\n"]);
+        }
+        self.pieces.log.extend([line, "\n"]);
+        if let Some((_, arguments)) = line.split_once("Program arguments: ") {
+            self.add_command(arguments, Source::ProgramArguments, Stance::Fails);
+        }
+        self.pieces.after_traces = Some(self.pieces.next);
+    }
+
+    /// Takes in a shell line, and says how many of the `following` lines its here-document has.
+    fn shell(&mut self, parsed: command::Line, following: &[&str], line: &str) -> usize {
+        let end = parsed.delimiter.as_ref().map(|delimiter| {
+            following
+                .iter()
+                .position(|line| without_prompt(line).trim() == delimiter)
+                .unwrap_or(following.len())
+        });
+        let stance =
+            self.in_section(stance(line.split_once(" #").map_or(&self.label, |(_, comment)| comment)));
+        // The line may go on as a sentence or a comment.
+        self.pieces.prose.extend([line, "\n"]);
+        if let Some(file) = &parsed.file {
+            self.name = Some(file_name(file).to_owned());
+        }
+        let text = end.map(|end| following[..end].join("\n") + "\n").or(parsed.text);
+        let given = text.map(|text| self.add_input(&text, false));
+        self.pieces.add_pipelines(
+            parsed.pipelines,
+            Source::Stated,
+            given.filter(|_| parsed.file.is_none()),
+            stance,
+        );
+        if parsed.file.is_none() {
+            self.label.clear();
+        }
+        end.map_or(0, |end| end + 1)
+    }
+
+    fn add_input(&mut self, text: &str, printed: bool) -> usize {
+        let named_inside = regex!(r"^\s*(?://|;) ?(?:[Ff]ile: ?)?(\S+\.(?:mlir|ll))\s*:?\n")
+            .captures(text)
+            .map(|name| file_name(&name[1]).to_owned());
+        let name = named_inside.or(self.name.take());
+        let is_printed = printed && name.is_none() || text.contains("IR Dump ");
+        let stance = if is_printed { Stance::Aside } else { self.in_section(stance_of_input(&self.label)) };
+        let input = Input { name: name.unwrap_or_default(), text: text.to_owned(), base64: false };
+        let position = self.pieces.add_input(input, stance);
+        if let Some(piece) = self.pieces.inputs.last_mut() {
+            piece.said_to_fail = stance == Stance::Fails && says_fails_too(&self.label);
+        }
+        self.label.clear();
+        position
+    }
+
+    fn in_section(&self, own: Stance) -> Stance {
+        if own == Stance::Unsaid { self.section } else { own }
+    }
+
+    fn add_command(&mut self, line: &str, source: Source, stance: Stance) {
+        if let Some(parsed) =
+            command::parse(without_prompt(line)).filter(|parsed| !parsed.pipelines.is_empty())
+        {
+            let given = parsed.text.map(|text| self.add_input(&text, false));
+            self.pieces.add_pipelines(parsed.pipelines, source, given, self.in_section(stance));
+        }
+    }
+
+    fn prose(&mut self, paragraph: &str) {
+        if paragraph.trim().is_empty() {
+            return;
+        }
+        if self.label.is_empty() && sets_aside_what_precedes(paragraph) {
+            self.pieces.set_aside_last();
+        }
+        if let Some(heading) = regex!(r"(?m)^(#+ .*|\*\*[^*]+\*\*:?)$").find_iter(paragraph).last() {
+            self.section = stance(heading.as_str());
+        }
+        self.pieces.prose.push_str(paragraph);
+        self.inline_commands(paragraph);
+        paragraph.lines().for_each(|line| self.introduce(line));
+    }
+
+    fn inline_commands(&mut self, paragraph: &str) {
+        let known = self.pieces.commands.len();
+        let spans = if paragraph.contains('`') { code_spans(paragraph) } else { vec![] };
+        for (index, (at, code)) in spans.iter().enumerate() {
+            // "`a` works, but `b` crashes": the words up to the next span speak of this one.
+            let after = &paragraph[*at..spans.get(index + 1).map_or(paragraph.len(), |(next, _)| *next)];
+            let clause = after
+                .rsplit('`')
+                .next()
+                .unwrap_or_default()
+                .split([',', ';', '.', '\n'])
+                .next()
+                .unwrap_or_default();
+            let before = paragraph[..*at].rsplit(['.', '\n', '`', ',']).next().unwrap_or_default();
+            let said = stance(&format!("{before} {clause}"));
+            if regex!(r"^--?[a-z][\w-]{2,}([= ]|$)").is_match(code)
+                && !code.split(' ').all(command::is_bookkeeping_flag)
+            {
+                let tool = if regex!(r"mlir-to-|import-llvm|serialize-spirv").is_match(code) {
+                    "mlir-translate"
+                } else {
+                    "mlir-opt"
+                };
+                self.add_command(&format!("{tool} {code}"), Source::FlagsOnly, said);
+            } else if ir::starts_ir(code)
+                && !ir::is_excerpt(code)
+                && (code.ends_with('}') || code.contains(['@', '"']) && code.contains(':'))
+            {
+                // Any block of IR is a better guess than a few words of it.
+                self.pieces.add_input(Input { text: format!("{code}\n"), ..Input::default() }, Stance::Aside);
+            } else if code.contains(' ') {
+                self.add_command(code, Source::Stated, said);
+            }
+        }
+        if self.pieces.commands[known..].iter().all(|command| command.source == Source::FlagsOnly) {
+            // Not marked as code: "I ran mlir-opt --cse a.mlir."
+            let unmarked = regex!(
+                r#"(?m)(?:^|[\s:("'])((?:\S*/)?[a-z][\w-]*-(?:opt|translate|compile)(?:-\d+)? +(?:--?[a-z]|[–—]|\S+\.(?:mlir|ll)\b).*?)(?:[.,:;]? *$|[.,:;] |`)"#
+            );
+            for found in unmarked.captures_iter(paragraph) {
+                self.add_command(&found[1], Source::Stated, stance(paragraph));
+            }
+        }
+    }
+
+    fn introduce(&mut self, line: &str) {
+        line.clone_into(&mut self.label);
+        // A command's own file is no label for the block after it: that may be the output.
+        let without_commands =
+            regex!(r"\S*-(opt|translate|compile) [^`]*|\[[^\]]*\]\(http\S*|http\S*").replace_all(line, "");
+        let named =
+            regex!(r"[\w.+-]+\.(mlir|ll|sh|py|txt|log|fir|pdll)\b").find_iter(&without_commands).last();
+        self.name = named
+            .map(|name| name.as_str().to_owned())
+            .or(self.name.take().filter(|_| line.len() < 40 && without_commands.len() == line.len()));
+    }
+}

@@ -1,0 +1,98 @@
+//! Asks `judge` what a reproducer needs, runs that, and asks again.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use futures::future::join_all;
+use itertools::Itertools;
+
+use super::{OnBuild, stand_ins, unchanged};
+use crate::config::Channel;
+use crate::exec::Runner;
+use crate::judge::{Case, Claim, Need, Stage, examine};
+use crate::model::Record;
+
+/// Repeats are made in batches, so that the first rare crash ends them.
+const MOST_REPEATS_AT_ONCE: u32 = 25;
+/// Far more than any reproducer takes. It keeps a mistake in the planning from stopping the sweep.
+const MOST_ROUNDS: usize = 5000;
+
+/// Works on one channel.
+pub struct Investigator<'a> {
+    pub runner: &'a Runner,
+    pub channel: &'a Channel,
+    /// The builds to plan with, in order.
+    pub runnable: &'a [usize],
+    /// Those that can run without being fetched or tested first.
+    pub at_hand: &'a BTreeSet<usize>,
+    /// Whether enough reproducers are due for quick checks to pay.
+    pub quick_checks: bool,
+}
+
+#[derive(Default)]
+pub struct Gathered {
+    /// The builds that gave new evidence.
+    pub used: BTreeSet<usize>,
+    /// The builds that it needs next, and that are not at hand.
+    pub wanted: BTreeSet<usize>,
+}
+
+impl Investigator<'_> {
+    /// Does the work of every stage up to `last`. New evidence goes to `keep` as it comes.
+    pub async fn gather(
+        &self,
+        case: &mut Case<'_>,
+        claim: &Claim,
+        last: Stage,
+        keep: impl AsyncFn(&[Record]) -> Result<()>,
+    ) -> Result<Gathered> {
+        let mut used = BTreeSet::new();
+        for _ in 0..MOST_ROUNDS {
+            let needs = examine(case, claim, self.runnable).next_needs(last);
+            let (ready, waiting): (Vec<_>, Vec<_>) =
+                needs.into_iter().partition(|need| self.at_hand.contains(&need.build()));
+            if ready.is_empty() {
+                return Ok(Gathered { used, wanted: waiting.iter().map(Need::build).collect() });
+            }
+            used.extend(ready.iter().map(Need::build));
+            let met = join_all(ready.into_iter().map(|need| self.meet(case, need))).await;
+            let (records, problems): (Vec<_>, Vec<_>) = met.into_iter().flatten().partition_result();
+            keep(&records).await?;
+            case.add(records);
+            if let Some(problem) = problems.into_iter().next() {
+                return Err(problem);
+            }
+        }
+        bail!("`{}` still needs runs after {MOST_ROUNDS} rounds", case.reproducer().command())
+    }
+
+    pub fn on_build<'a>(&'a self, case: &'a Case, build: usize) -> OnBuild<'a> {
+        OnBuild {
+            runner: self.runner,
+            channel: self.channel,
+            build: &case.timeline.builds[build],
+            owner: case.reproducer().fingerprint(),
+        }
+    }
+
+    async fn meet(&self, case: &Case<'_>, need: Need) -> Vec<Result<Record>> {
+        let on_build = self.on_build(case, need.build());
+        match need {
+            Need::Runs { build, reproducer, total } => {
+                if self.quick_checks
+                    && let Some(answer) =
+                        unchanged::quick_check(&on_build, case, &reproducer, build).await.transpose()
+                {
+                    return vec![answer];
+                }
+                let so_far = case.observations(&reproducer).get(&build).map_or(0, |seen| seen.runs);
+                on_build
+                    .record(case.next_jobs(&reproducer, build, total.min(so_far + MOST_REPEATS_AT_ONCE)))
+                    .await
+            }
+            Need::Jobs { jobs, .. } => on_build.record(jobs).await,
+            Need::GenericForm { of, .. } => vec![stand_ins::generic_form(&on_build, &of).await],
+            Need::CutDown { of, crash, .. } => vec![stand_ins::cut_down(&on_build, &of, &crash).await],
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! The one place that says what a report's verdict is and whether it may be believed.
+
+use std::cmp::Reverse;
+
+use chrono::{DateTime, Utc};
+
+use super::finding::Finding;
+use super::{Case, Claim, Timeline, examine};
+use crate::crash::{place, signature};
+use crate::model::{
+    Assessment, Change, Crash, CrashKind, Doubt, Extraction, Guess, MergedFix, Outcome, Suspect, Update,
+    Verdict,
+};
+
+/// `cases` has one entry for each of [`Extraction::runnable`]: `None` where no channel has a working build.
+pub fn assess(extraction: &Extraction, claim: &Claim, cases: &[Option<Case>]) -> Assessment {
+    let mut each = cases.iter().enumerate().map(|(reproducer, case)| {
+        let assessment = case.as_ref().map(|case| describe(&examine(case, claim, &case.timeline.usable)));
+        Assessment { reproducer, ..assessment.unwrap_or_else(without_a_build) }
+    });
+    let mut counted: Vec<_> = each.by_ref().take(extraction.reproducers.len()).collect();
+    if counted.iter().any(|assessment| assessment.verdict.is_live()) {
+        return combine(counted);
+    }
+    let (mut doubts, mut unfinished) = (vec![], false);
+    for (assessment, guess) in each.zip(&extraction.guesses) {
+        if assessment.witness.is_some() {
+            counted.push(assessment);
+        } else {
+            doubts.extend(doubt_from(guess, &assessment));
+            unfinished |= assessment.unfinished;
+        }
+    }
+    doubts.extend(extraction.has_unread_input.then_some(Doubt::InputNotRun));
+    doubts.extend((!extraction.about_crash).then_some(Doubt::NotAboutACrash));
+    let mut assessment = combine(counted);
+    assessment.unfinished |= unfinished;
+    if assessment.verdict.is_gone() {
+        assessment.doubts.extend(doubts);
+    }
+    assessment
+}
+
+fn without_a_build() -> Assessment {
+    let reason = "No channel has a working build".into();
+    Assessment { verdict: Verdict::Inconclusive, reason, ..Assessment::default() }
+}
+
+/// For a guess that has not been seen to fail as reported.
+fn doubt_from(guess: &Guess, assessment: &Assessment) -> Option<Doubt> {
+    match assessment.verdict {
+        _ if assessment.unfinished => Some(Doubt::InputNotRun),
+        _ if guess.is_aside => None,
+        Verdict::NotReproduced => None,
+        verdict if verdict.is_live() => Some(Doubt::OtherInputFails),
+        _ => Some(Doubt::InputNotRun),
+    }
+}
+
+/// The first row of the table that any reproducer has, and among equals the one that changed last.
+fn combine(each: Vec<Assessment>) -> Assessment {
+    let last_change = |assessment: &Assessment| {
+        assessment.change.as_ref().map(|change| (change.after.date, change.after.id))
+    };
+    let first = each.iter().min_by_key(|assessment| (assessment.verdict, Reverse(last_change(assessment))));
+    let mut combined = first.cloned().unwrap_or_default();
+    combined.unfinished = each.iter().any(|assessment| assessment.unfinished);
+    // A report is only as fixed as its least sure reproducer.
+    if combined.verdict.is_gone() {
+        combined.doubts.extend(each.iter().flat_map(|assessment| &assessment.doubts));
+    }
+    combined
+}
+
+fn describe(finding: &Finding) -> Assessment {
+    let Finding { history, row, .. } = finding;
+    let shown = row.newest.filter(|_| row.verdict.is_live()).or(row.streak.last().copied());
+    let crash = shown.and_then(|shown| history.outcome(shown).crash());
+    let change = row.edge.map(|edge| Change {
+        before: history.build(edge.before).reference(),
+        after: history.build(edge.after).reference(),
+        outcome_before: in_words(history.outcome(edge.before)),
+        outcome_after: in_words(history.outcome(edge.after)),
+        runs_before: history.seen(edge.before).runs,
+        runs_after: history.seen(edge.after).runs,
+        adjacent: edge.after == edge.before + 1,
+        preexisting: history.build(edge.after).preexisting,
+        ..Change::default()
+    });
+    let assessment = Assessment {
+        verdict: row.verdict,
+        doubts: finding.doubts.clone(),
+        unfinished: !finding.needs.is_empty(),
+        reason: row.reason.clone(),
+        channel: Some(history.case.timeline.channel.clone()),
+        newest: row.newest.map(|newest| history.build(newest).reference()),
+        outcome: row.newest.map(|newest| in_words(history.outcome(newest))).unwrap_or_default(),
+        runs_on_newest: row.newest.map_or(0, |newest| history.seen(newest).runs),
+        assertions: row.newest.is_some_and(|newest| history.build(newest).known_abilities().assertions),
+        witness: row.witness.map(|witness| history.build(witness).reference()),
+        first_good: row.recovery.map(|recovery| history.name(recovery.after).to_owned()),
+        first_bad: row.edge.filter(|_| row.verdict.is_live()).map(|edge| history.name(edge.after).to_owned()),
+        change,
+        signature: shown.map(|_| signature_of(crash, history.case)),
+        crash: crash.cloned(),
+        update: update_of(finding),
+        ..Assessment::default()
+    };
+    if row.verdict == Verdict::NotReproduced && finding.is_searching() {
+        let reason = "The builds that might show the crash have not all been run yet".into();
+        return Assessment {
+            verdict: Verdict::Inconclusive,
+            doubts: Default::default(),
+            reason,
+            ..assessment
+        };
+    }
+    assessment
+}
+
+/// A signal's name alone would not let anyone recognise the crash.
+fn in_words(outcome: &Outcome) -> String {
+    let signal = outcome.crash().filter(|crash| crash.kind == CrashKind::Signal);
+    signal.and_then(place).unwrap_or_else(|| outcome.to_string())
+}
+
+/// Where nothing tells which bug it is, the reproducer's own fingerprint keeps it from being grouped.
+fn signature_of(crash: Option<&Crash>, case: &Case) -> String {
+    let unknown = |what: String| format!("{what} (reproducer {})", &case.reproducer().fingerprint()[..8]);
+    match crash.map(|crash| (crash, signature(crash), place(crash))) {
+        Some((_, Some(signature), _)) => signature,
+        Some((_, None, Some(shared_place))) => unknown(shared_place),
+        Some((crash, None, None)) => unknown(format!("{}, with no backtrace", crash.headline())),
+        None => unknown("a hang, with no backtrace".into()),
+    }
+}
+
+/// What was run on the newest build, where that is not what the report gives.
+fn update_of(finding: &Finding) -> Option<Update> {
+    let (history, newest) = (&finding.history, finding.row.newest?);
+    let rewrites = history.seen(newest).update.iter().flat_map(|update| update.rules.clone());
+    let rules: Vec<_> = finding.stand_in.iter().map(ToString::to_string).chain(rewrites).collect();
+    (!rules.is_empty()).then(|| Update { rules, reproducer: history.as_run(newest).clone() })
+}
+
+/// What the repository says about an assessment's builds.
+#[derive(Debug, Default)]
+pub struct GitHistory {
+    pub compare_url: Option<String>,
+    pub suspect: Option<Suspect>,
+    pub suspect_reverted_at: Option<DateTime<Utc>>,
+    /// The last merged fix, if the newest build contains it or seems to.
+    pub merged_fix: Option<MergedFix>,
+}
+
+/// The second half of [`assess`], since what to look up follows from the first.
+pub fn with_git_history(mut assessment: Assessment, git: GitHistory, timeline: &Timeline) -> Assessment {
+    if let Some(change) = &mut assessment.change {
+        (change.compare_url, change.suspect) = (git.compare_url, git.suspect);
+    }
+    let newest = assessment.newest.as_ref().and_then(|newest| timeline.position(newest.id));
+    if let Some((newest, reverted_at)) = newest.zip(git.suspect_reverted_at)
+        && assessment.verdict.is_resolved()
+        && !timeline.builds[newest].is_newer_than(reverted_at)
+    {
+        assessment.doubts.insert(Doubt::FixReverted);
+    }
+    let still_crashes =
+        matches!(assessment.verdict, Verdict::Crashes | Verdict::Flaky) && assessment.runs_on_newest > 0;
+    if let Some(merged) = git.merged_fix.filter(|_| still_crashes) {
+        assessment.doubts.extend((!merged.certain).then_some(Doubt::FixMayBeMissing));
+        assessment.doubts.extend(assessment.update.is_some().then_some(Doubt::Rewritten));
+        assessment.failed_fix = Some(merged);
+    }
+    assessment
+}

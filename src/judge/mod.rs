@@ -1,0 +1,39 @@
+//! From runs to a verdict and its doubts, and to what must be run next. Nothing here does I/O.
+//!
+//! In the order in which they build on each other:
+//!
+//! 1. [`reading`] and [`observe`]: the runs on one build come to an outcome.
+//! 2. [`symptom`] and [`history`]: the outcomes on all builds show where the reported failure is.
+//! 3. [`table`]: that gives a verdict.
+//! 4. [`search`], [`checks`] and [`stand_ins`]: the runs that it still needs, and its doubts.
+//! 5. [`assess`]: all of a report's reproducers come to one assessment.
+
+mod assess;
+mod case;
+mod checks;
+mod control;
+mod diagnostic;
+mod failing_pass;
+mod finding;
+mod history;
+mod observe;
+mod reading;
+mod routing;
+mod search;
+mod stand_ins;
+pub mod suspect;
+mod symptom;
+mod table;
+mod timeline;
+pub mod variations;
+
+pub use assess::{GitHistory, assess, with_git_history};
+pub use case::{Case, discard_stale};
+pub use diagnostic::Diagnostic;
+pub use finding::{Finding, Need, Stage};
+pub use history::Claim;
+pub use reading::{Reading, read};
+pub use routing::route;
+pub use stand_ins::examine;
+pub use symptom::Symptom;
+pub use timeline::Timeline;

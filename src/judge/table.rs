@@ -1,0 +1,199 @@
+//! The verdict table of `docs/verdicts.md`, row by row.
+
+use super::history::History;
+use super::symptom::{Obstacle, Presence};
+use crate::crash::same_bug;
+use crate::model::{Outcome, Verdict};
+
+/// A verdict on one reproducer, and the builds that it rests on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Row {
+    pub verdict: Verdict,
+    pub reason: String,
+    pub newest: Option<usize>,
+    pub witness: Option<usize>,
+    /// The builds on which the failure in question shows.
+    pub streak: Vec<usize>,
+    /// Where it came or went.
+    pub edge: Option<Edge>,
+    /// The last failure of any kind, and the first good build after it.
+    pub recovery: Option<Edge>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Edge {
+    pub before: usize,
+    pub after: usize,
+}
+
+impl Row {
+    /// Takes back a fix or regression, for a reason that the table alone does not see.
+    pub fn overruled(self, verdict: Verdict, reason: String) -> Self {
+        Self { verdict, reason, edge: None, recovery: None, ..self }
+    }
+}
+
+pub fn find_row(history: &History) -> Row {
+    let Some(newest) = history.newest() else {
+        let reason = match history.observations.last_key_value() {
+            Some((&build, seen)) => {
+                format!("No build gave an answer; {} {}", history.name(build), seen.outcome)
+            }
+            None => "No working build is available".into(),
+        };
+        return Row { verdict: Verdict::Inconclusive, reason, ..Row::default() };
+    };
+    let witness = history.witness();
+    let row = match history.outcome(newest) {
+        Outcome::Crash { .. } => while_crashing(history, newest, witness),
+        _ => while_not_crashing(history, newest, witness),
+    };
+    Row { newest: Some(newest), witness: row.witness.or(witness), ..row }
+}
+
+fn while_crashing(history: &History, newest: usize, witness: Option<usize>) -> Row {
+    let (seen, now, streak) = (history.seen(newest), history.name(newest), history.streak(newest));
+    if let Some((witness, gone)) = earlier_life(history, newest, streak[0]) {
+        let [crashed, good, back] = [witness, gone, streak[0]].map(|build| history.name(build));
+        return Row {
+            verdict: Verdict::Regressed,
+            reason: format!(
+                "Crashed on {crashed}, was gone on {good}, and is back with the same signature from {back}"
+            ),
+            witness: Some(witness),
+            edge: Some(Edge { before: gone, after: streak[0] }),
+            streak,
+            ..Row::default()
+        };
+    }
+    let witnessed = witness.map(|witness| history.streak(witness)).unwrap_or_default();
+    if seen.is_flaky() {
+        let reason = format!("Crashes in {} of {} runs on {now}", seen.failures, seen.runs);
+        return Row { verdict: Verdict::Flaky, reason, streak: witnessed, ..Row::default() };
+    }
+    let streak = match witness {
+        _ if witnessed.contains(&newest) => witnessed,
+        // It came back, but the builds' order or the signature is too unsure to call that a regression.
+        Some(witness) if history.crash_in_one_place(witness, newest) => streak,
+        _ => {
+            let known =
+                witness.map_or("reported".to_owned(), |witness| format!("on {}", history.name(witness)));
+            let reason = format!("Crashes on {now}, but not as {known}: {}", seen.outcome);
+            return Row { verdict: Verdict::CrashesDifferently, reason, streak: witnessed, ..Row::default() };
+        }
+    };
+    let first = streak[0];
+    let ran_it = |&build: &usize| {
+        matches!(history.outcome(build), Outcome::Ran { .. }) && history.is_certainly_older(build, first)
+    };
+    let ran = history.answered().take_while(|&build| build < first).filter(ran_it).last();
+    let since = match ran {
+        Some(ran) => format!(", since {} ({} ran it)", history.name(first), history.name(ran)),
+        None if first < newest => format!(", as on {}", history.name(first)),
+        None => String::new(),
+    };
+    Row {
+        verdict: Verdict::Crashes,
+        reason: format!("Crashes on {now}{since}: {}", seen.outcome),
+        edge: ran.map(|ran| Edge { before: ran, after: first }),
+        streak,
+        ..Row::default()
+    }
+}
+
+/// A witness of the very crash that `newest` shows, and the last build between them on which it was gone.
+fn earlier_life(history: &History, newest: usize, back_on: usize) -> Option<(usize, usize)> {
+    let certainly_before = |later: usize| {
+        history
+            .answered()
+            .rev()
+            .filter(move |&build| build < later && history.is_certainly_older(build, later))
+    };
+    let gone = certainly_before(back_on).find(|&build| history.is_gone(build, newest))?;
+    let current = history.outcome(newest).crash()?;
+    let had_it = |&build: &usize| history.outcome(build).crash().is_some_and(|old| same_bug(old, current));
+    let lived = certainly_before(gone).find(had_it)?;
+    // A crash may have changed its wording between the witness and its fix.
+    let witness = history.streak(lived).into_iter().rev().find(|&build| history.is_witness(build))?;
+    Some((witness, gone))
+}
+
+fn while_not_crashing(history: &History, newest: usize, witness: Option<usize>) -> Row {
+    let streak = witness.map(|witness| history.last_streak(witness)).unwrap_or_default();
+    if let Some((verdict, reason)) = short_of_an_answer(history, newest, witness) {
+        return Row { verdict, reason, streak, ..Row::default() };
+    }
+    let (outcome, now) = (history.outcome(newest), history.name(newest));
+    let (Some(witness), Some(&last_seen)) = (witness, streak.last()) else {
+        let tried = history.answered().count();
+        let reason = format!("The reported failure shows on no build tried ({tried}); {now}: {outcome}");
+        return Row { verdict: Verdict::NotReproduced, reason, ..Row::default() };
+    };
+    let good_after = |failure: usize| {
+        let is_good = |&build: &usize| {
+            build > failure
+                && history.outcome(build).is_good()
+                && history.is_certainly_older(failure, build)
+                && !matches!(
+                    history.presence(build, Some(witness)),
+                    Presence::CannotTell(Obstacle::UnknownDialect(_))
+                )
+        };
+        Edge { before: failure, after: history.answered().find(is_good).unwrap_or(newest) }
+    };
+    let last_failure = history.answered().rev().find(|&build| history.outcome(build).is_failure());
+    let recovery = good_after(last_failure.unwrap_or(last_seen));
+    let failed = if *history.outcome(last_seen) == Outcome::Timeout { "Hung" } else { "Crashed" };
+    let change =
+        format!("{failed} on {}, not from {}", history.name(last_seen), history.name(recovery.after));
+    let (verdict, reason) = match outcome {
+        Outcome::Refused { error } => {
+            (Verdict::Rejected, format!("{change}; the verifier now refuses the input: {error}"))
+        }
+        _ => (Verdict::Fixed, format!("{change}; {now}: {outcome}")),
+    };
+    Row {
+        verdict,
+        reason,
+        streak,
+        edge: Some(good_after(last_seen)),
+        recovery: Some(recovery),
+        ..Row::default()
+    }
+}
+
+/// The rows in which the newest build does not crash, and yet does not show that the failure is absent.
+fn short_of_an_answer(history: &History, newest: usize, witness: Option<usize>) -> Option<(Verdict, String)> {
+    let (seen, now) = (history.seen(newest), history.name(newest));
+    let inconclusive = |why: String| Some((Verdict::Inconclusive, format!("{now} {why}")));
+    match (&seen.outcome, history.presence(newest, witness)) {
+        (Outcome::Timeout, _) => Some((
+            Verdict::Hangs,
+            format!("Does not finish on {now} within the time limit, even when run alone"),
+        )),
+        (Outcome::DoesNotLoad { error }, _) => Some((
+            Verdict::Outdated,
+            match &seen.error_after_rewriting {
+                Some(then) => {
+                    format!("Does not load on {now}: {error}. Rewritten, it is refused too: {then}")
+                }
+                None => format!("Does not load on {now}, and no rewrite rule mends that: {error}"),
+            },
+        )),
+        (Outcome::Lacks { what }, _) => inconclusive(format!("lacks {what}")),
+        (Outcome::InvalidResult { error }, _) => inconclusive(format!("gives an invalid result: {error}")),
+        (Outcome::OverLimit { .. }, _) => inconclusive(format!("is {}", seen.outcome)),
+        (_, Presence::CannotTell(obstacle @ Obstacle::UnknownDialect(_))) => {
+            Some((Verdict::Outdated, format!("{now} {obstacle}")))
+        }
+        _ if history.predates_report(newest) => {
+            let (built, filed) = history.build(newest).date.zip(history.claim.filed)?;
+            inconclusive(format!("was built on {built}, before the report of {filed}"))
+        }
+        (outcome, Presence::CannotTell(Obstacle::StopsEarly)) => {
+            inconclusive(format!("{}: {outcome}", Obstacle::StopsEarly))
+        }
+        (_, Presence::CannotTell(obstacle)) => inconclusive(obstacle.to_string()),
+        (_, Presence::Present | Presence::Absent) => None,
+    }
+}

@@ -1,0 +1,176 @@
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString, IntoStaticStr};
+
+use super::{BuildRange, BuildRef, Crash, Doubt, Event, Fix, Update};
+
+/// In order of precedence: a report with several reproducers takes the first that any has.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumIter,
+    EnumString,
+    IntoStaticStr,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Verdict {
+    Regressed,
+    Flaky,
+    Crashes,
+    CrashesDifferently,
+    Hangs,
+    Outdated,
+    Inconclusive,
+    NotReproduced,
+    Rejected,
+    Fixed,
+    #[default]
+    NoReproducer,
+}
+
+impl Verdict {
+    /// The newest build still fails.
+    pub fn is_live(self) -> bool {
+        self <= Self::Hangs
+    }
+
+    /// The newest build shows that the failure is not there, whether or not the bot ever saw it.
+    pub fn is_gone(self) -> bool {
+        self.is_resolved() || self == Self::NotReproduced
+    }
+
+    /// The bot saw the crash, and saw it go.
+    pub fn is_resolved(self) -> bool {
+        matches!(self, Self::Fixed | Self::Rejected)
+    }
+}
+
+/// A verdict, its doubts and what it rests on. Only `judge` makes one; all else reads it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Assessment {
+    pub verdict: Verdict,
+    /// Empty when the verdict is sure.
+    pub doubts: BTreeSet<Doubt>,
+    /// Runs that may change it are still to come.
+    pub unfinished: bool,
+    /// One line that a person can check.
+    pub reason: String,
+    pub channel: Option<String>,
+    /// Which of [`Extraction::runnable`](super::Extraction::runnable) decided it.
+    pub reproducer: usize,
+    /// The build that it was judged by.
+    pub newest: Option<BuildRef>,
+    /// What that build did.
+    pub outcome: String,
+    pub runs_on_newest: u32,
+    pub assertions: bool,
+    pub witness: Option<BuildRef>,
+    pub first_good: Option<String>,
+    pub first_bad: Option<String>,
+    pub change: Option<Change>,
+    /// The crash on the newest build, or else the witnessed one.
+    pub crash: Option<Crash>,
+    pub signature: Option<String>,
+    pub update: Option<Update>,
+    /// A merged fix that the newest build contains, although it still crashes.
+    pub failed_fix: Option<MergedFix>,
+}
+
+impl Assessment {
+    pub fn is_sure(&self) -> bool {
+        self.doubts.is_empty()
+    }
+
+    /// It has doubts that more runs or a later build may still settle.
+    pub fn is_provisional(&self) -> bool {
+        self.doubts.iter().any(|doubt| self.unfinished || doubt.passes_with_time())
+    }
+
+    /// Repeated runs agreed on both sides of a fix or regression.
+    pub fn is_confirmed(&self) -> bool {
+        (self.verdict.is_resolved() || self.verdict == Verdict::Regressed)
+            && self.doubts.is_disjoint(&[Doubt::TooFewRuns, Doubt::FailureNotRepeated].into())
+    }
+
+    /// What it is worth once the report has changed under it, until the next assessment.
+    pub fn overtaken(mut self) -> Self {
+        if self.verdict.is_gone() || self.verdict == Verdict::Regressed || self.failed_fix.is_some() {
+            self.doubts.insert(Doubt::ReportChanged);
+        }
+        self
+    }
+
+    pub fn with_nothing_to_run(reason: &str) -> Self {
+        Self { reason: reason.to_owned(), ..Self::default() }
+    }
+
+    /// The range that a comment on `event` speaks of.
+    pub fn change_told_by(&self, event: Event) -> Option<&Change> {
+        self.change.as_ref().filter(|_| matches!(event, Event::Fixed | Event::Regressed))
+    }
+
+    /// Stands in until a sweep has got to the report.
+    pub fn pending() -> Self {
+        Self { verdict: Verdict::Inconclusive, reason: "Not run yet".into(), ..Self::default() }
+    }
+}
+
+/// The two builds between which a crash came or went.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Change {
+    pub before: BuildRef,
+    pub after: BuildRef,
+    pub outcome_before: String,
+    pub outcome_after: String,
+    pub runs_before: u32,
+    pub runs_after: u32,
+    /// No build lies between the two.
+    pub adjacent: bool,
+    /// The later build was there when the bot first looked at the channel.
+    pub preexisting: bool,
+    pub compare_url: Option<String>,
+    pub suspect: Option<Suspect>,
+}
+
+impl Change {
+    pub fn range(&self) -> BuildRange {
+        BuildRange { before: self.before.id, after: self.after.id }
+    }
+}
+
+/// The commit that likely made a change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Suspect {
+    pub commit: String,
+    pub title: String,
+    pub pull: Option<u64>,
+    pub url: Option<String>,
+    pub why: String,
+    /// It says that it fixes this issue.
+    pub names_issue: bool,
+    /// It is the only commit between the two builds.
+    pub proven: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MergedFix {
+    pub fix: Fix,
+    /// The history shows that the build contains it; otherwise only the dates suggest so.
+    pub certain: bool,
+}

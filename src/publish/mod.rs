@@ -1,0 +1,13 @@
+//! Assessments to comments and the digest.
+
+mod digest;
+mod mailing;
+mod markdown;
+mod outbox;
+pub mod replies;
+pub mod smtp;
+mod wording;
+
+pub use digest::Digest;
+pub use mailing::Mailing;
+pub use outbox::{Situation, reconcile};

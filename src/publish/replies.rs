@@ -1,0 +1,117 @@
+//! The bot's answers to commands.
+
+use itertools::Itertools;
+
+use super::markdown::{block, code};
+use super::wording::{INPUT_LINES, build, cut_down, doubts, range};
+use crate::investigate::Reduction;
+use crate::model::Assessment;
+
+pub struct Answer {
+    pub body: String,
+    pub tells_verdict: bool,
+}
+
+impl Answer {
+    fn plain(body: impl Into<String>) -> Self {
+        Self { body: body.into(), tells_verdict: false }
+    }
+}
+
+pub fn muted(bot: &str) -> Answer {
+    Answer::plain(format!(
+        "Muted. The bot keeps rerunning this but stays silent here until {}.",
+        code(&format!("@{bot} unmute"))
+    ))
+}
+
+pub fn unmuted() -> Answer {
+    Answer::plain("Unmuted. The bot will say here when this is fixed or comes back.")
+}
+
+pub fn too_many(limit: u32) -> Answer {
+    Answer::plain(format!(
+        "That is more than {limit} commands in a day, so this one was not carried out. Further ones get no answer until the day is over."
+    ))
+}
+
+pub fn nothing_to_use() -> Answer {
+    Answer::plain(
+        "That comment holds no reproducer that the bot can read, so nothing changed. Put the command, the input or both into code blocks below the command word.",
+    )
+}
+
+/// The verdict as it stands, as a fact about builds and not as advice to close.
+fn verdict(opening: &str, assessment: &Assessment) -> Answer {
+    let headline = format!("{opening} The verdict is **{}**.", assessment.verdict);
+    let newest = assessment
+        .newest
+        .as_ref()
+        .map(|newest| format!("- **On** {}\n  {}", build(newest), code(&assessment.outcome)));
+    let changed = assessment.update.as_ref().map(|update| match update.is_cut_down() {
+        true => cut_down(update),
+        false => "The reproducer had to be updated to load.".into(),
+    });
+    paragraphs(
+        [headline, block("text", &assessment.reason, 3)].into_iter().chain(newest).chain(changed),
+        assessment,
+    )
+}
+
+/// With the assessment's doubts at the end.
+fn paragraphs(parts: impl IntoIterator<Item = String>, assessment: &Assessment) -> Answer {
+    let mut parts = parts.into_iter().chain([doubts(assessment)]).filter(|part| !part.is_empty());
+    Answer { body: parts.join("\n\n"), tells_verdict: true }
+}
+
+pub fn not_rechecked(assessment: &Assessment) -> Answer {
+    verdict("Nothing could be run on the newest build.", assessment)
+}
+
+pub fn rechecked(assessment: &Assessment) -> Answer {
+    verdict("Rechecked.", assessment)
+}
+
+pub fn used(assessment: &Assessment) -> Answer {
+    verdict("The bot now uses that reproducer.", assessment)
+}
+
+pub fn bisected(assessment: &Assessment) -> Answer {
+    let Some(change) = &assessment.change else {
+        return verdict(
+            "The result of the bisection is unknown: no two builds at hand differ on this.",
+            assessment,
+        );
+    };
+    let what = if assessment.verdict.is_resolved() { "went away" } else { "began" };
+    let caveat = if change.adjacent {
+        ""
+    } else {
+        " The builds between these gave no answer, or have not been tried yet."
+    };
+    paragraphs(
+        [format!("The failure {what} between these builds.{caveat}"), range(change, assessment.verdict)],
+        assessment,
+    )
+}
+
+pub fn reduced(reduction: &Reduction, is_reported_crash: bool) -> Answer {
+    let lines = reduction.input().lines().count();
+    let crash = if is_reported_crash { "the same crash" } else { "a crash that is **not the reported one**" };
+    let cut = if lines > INPUT_LINES {
+        format!(" Only the first {INPUT_LINES} are shown; `mlir-recheck reduce` prints all.")
+    } else {
+        String::new()
+    };
+    Answer::plain(format!(
+        "Reduced from {} lines to {lines}, with {crash} on {}.{cut}\n\n{}\n\n{}",
+        reduction.lines_before,
+        code(&reduction.build),
+        block("sh", &reduction.reproducer.command(), 5),
+        block("mlir", reduction.input(), INPUT_LINES)
+    ))
+}
+
+pub fn not_reduced(why: &str) -> Answer {
+    Answer::plain(format!("This could not be reduced: {}", code(why)))
+}

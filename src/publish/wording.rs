@@ -1,0 +1,146 @@
+//! Every sentence that the bot says on GitHub.
+
+use itertools::Itertools;
+
+use super::markdown::{block, code};
+use crate::model::{Assessment, BuildRef, Change, Event, ReportKind, Reproducer, Suspect, Update, Verdict};
+
+const DIFF_LINES: usize = 20;
+pub const INPUT_LINES: usize = 60;
+
+/// What a comment is written from.
+pub struct Facts<'a> {
+    pub assessment: &'a Assessment,
+    pub reproducer: &'a Reproducer,
+    pub kind: ReportKind,
+    /// The name that people address the bot by.
+    pub bot: &'a str,
+}
+
+pub fn comment(event: Event, facts: &Facts) -> String {
+    let assessment = facts.assessment;
+    let change = assessment.change_told_by(event);
+    let details = match (change, &assessment.newest) {
+        (Some(change), _) => range(change, assessment.verdict),
+        (None, Some(newest)) => format!("- **On** {}\n  {}", build(newest), code(&assessment.outcome)),
+        (None, None) => String::new(),
+    };
+    [headline(event, facts), details, command(facts), doubts(assessment), footer(facts.bot)]
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .join("\n\n")
+}
+
+fn headline(event: Event, facts: &Facts) -> String {
+    let assessment = facts.assessment;
+    let failure =
+        if assessment.crash.is_some() || !assessment.verdict.is_resolved() { "crash" } else { "hang" };
+    let subject = if facts.kind == ReportKind::Pull {
+        format!("The {failure} behind this pull request")
+    } else {
+        format!("This {failure}")
+    };
+    match (event, &assessment.failed_fix) {
+        (Event::Fixed, _) if !assessment.is_sure() => format!("**{subject} may be fixed.**"),
+        (Event::Regressed, _) if !assessment.is_sure() => format!("**{subject} may have regressed.**"),
+        (Event::Fixed, _) if assessment.verdict == Verdict::Rejected => format!(
+            "**{subject} appears to be fixed:** the verifier now rejects the input with a diagnostic."
+        ),
+        (Event::Fixed, _) => format!("**{subject} appears to be fixed.**"),
+        (Event::Regressed, _) => {
+            format!("**{subject} has regressed:** it had gone, and is back with the same signature.")
+        }
+        (Event::StillCrashes, Some(merged)) => {
+            let fix = merged.fix.pull.map_or_else(|| short(&merged.fix.commit), |pull| format!("#{pull}"));
+            let contains = if merged.certain { "that contains it" } else { "made after that" };
+            format!(
+                "**This still crashes.** {fix} was merged as a fix, but the crash shows on a build {contains}."
+            )
+        }
+        _ => "**This crash does not reproduce** on any build tried. It was probably fixed before the oldest of them.".into(),
+    }
+}
+
+/// Empty where there are none.
+pub fn doubts(assessment: &Assessment) -> String {
+    let list = assessment.doubts.iter().map(|doubt| format!("\n- {}", doubt.sentence())).join("");
+    if list.is_empty() { list } else { format!("Please check before you act on this:\n{list}") }
+}
+
+/// Both builds with what each did, and what lies between them.
+pub fn range(change: &Change, verdict: Verdict) -> String {
+    let side = |name, build_ref, outcome: &str, runs| {
+        let runs = if runs > 1 { format!(", {runs} runs") } else { String::new() };
+        format!("- **{name}:** {}{runs}\n  {}", build(build_ref), code(outcome))
+    };
+    let compare = change
+        .compare_url
+        .as_ref()
+        .map(|url| format!("- [Commits between the two](<{}>)", url.replace(['<', '>', ' ', '\n'], "")));
+    let suspect = change.suspect.as_ref().map(|suspect| likely_commit(suspect, verdict));
+    let sides = [
+        side("Before", &change.before, &change.outcome_before, change.runs_before),
+        side("After", &change.after, &change.outcome_after, change.runs_after),
+    ];
+    sides.into_iter().chain(suspect).chain(compare).join("\n")
+}
+
+fn likely_commit(suspect: &Suspect, verdict: Verdict) -> String {
+    let label = match (verdict.is_resolved(), suspect.proven) {
+        (true, true) => "Fixed by",
+        (true, false) => "Likely fixed by",
+        (false, true) => "Caused by",
+        (false, false) => "Likely caused by",
+    };
+    let pull = suspect.pull.map(|pull| format!("#{pull}, ")).unwrap_or_default();
+    let title = if suspect.title.is_empty() { String::new() } else { format!(" {}", code(&suspect.title)) };
+    // The reason names a file or function that came from a report.
+    let why = suspect.why.replace(|c: char| !c.is_alphanumeric() && !" .,_-".contains(c), "");
+    format!("- **{label}:** {pull}{}{title}, which {why}", short(&suspect.commit))
+}
+
+pub fn build(build: &BuildRef) -> String {
+    let facts = build
+        .date
+        .map(|date| date.to_string())
+        .into_iter()
+        .chain(build.commit.as_deref().map(short))
+        .join(", ");
+    if facts.is_empty() { code(&build.name) } else { format!("{} ({facts})", code(&build.name)) }
+}
+
+/// GitHub links a bare hash.
+fn short(commit: &str) -> String {
+    if commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        commit[..commit.len().min(12)].to_owned()
+    } else {
+        code(commit)
+    }
+}
+
+fn command(facts: &Facts) -> String {
+    let Some(update) = &facts.assessment.update else { return block("sh", &facts.reproducer.command(), 5) };
+    if update.is_cut_down() {
+        return cut_down(update);
+    }
+    format!(
+        "{}\n\nThe reproducer no longer loads as written, so it was updated first:\n\n{}",
+        block("sh", &update.reproducer.command(), 5),
+        block("diff", &update.diff(facts.reproducer), DIFF_LINES)
+    )
+}
+
+pub fn cut_down(update: &Update) -> String {
+    format!(
+        "The reproducer now stops with an error before it comes to the crash, so it was cut down to this:\n\n{}\n\n{}",
+        block("sh", &update.reproducer.command(), 5),
+        block("mlir", update.reproducer.main_text(), INPUT_LINES)
+    )
+}
+
+fn footer(bot: &str) -> String {
+    format!(
+        "<sub>Automated by mlir-recheck. To silence it here, comment {}.</sub>",
+        code(&format!("@{bot} mute"))
+    )
+}

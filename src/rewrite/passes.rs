@@ -1,0 +1,144 @@
+//! A step's passes, whether they are given as flags or as a pipeline.
+
+use itertools::Itertools;
+
+use crate::intake::extract::is_bookkeeping_flag;
+use crate::model::Step;
+use crate::text::regex;
+
+pub fn count(step: &Step) -> usize {
+    let mut count = 0;
+    edit_step(&mut step.clone(), &mut |_| {
+        count += 1;
+        None
+    });
+    count
+}
+
+/// Replaces each pass, written as `name` or `name{options}`, for which `edit` has a replacement.
+pub fn edit_step(step: &mut Step, edit: &mut impl FnMut(&str) -> Option<String>) {
+    let mut pipeline_follows = false;
+    let mut flags = vec![];
+    let mut passes = vec![];
+    for flag in &step.flags {
+        let names_pipeline = flag.starts_with('-') && ["pass-pipeline", "p"].contains(&Step::flag_name(flag));
+        match flag.split_once('=') {
+            _ if pipeline_follows => flags.push(edit_pipeline(flag, edit)),
+            Some((name, pipeline)) if names_pipeline => {
+                flags.push(format!("{name}={}", edit_pipeline(pipeline, edit)))
+            }
+            _ if names_pipeline || !flag.starts_with('-') || is_bookkeeping_flag(flag) => {
+                flags.push(flag.clone())
+            }
+            split => {
+                let name = Step::flag_name(flag);
+                let pass = split
+                    .map_or(name.to_owned(), |(_, options)| format!("{name}{{{}}}", without_braces(options)));
+                match edit(&pass) {
+                    Some(edited) => {
+                        flags.extend(each_pass().find_iter(&edited).map(|pass| as_flag(pass.as_str())));
+                        passes.push(edited);
+                    }
+                    None => {
+                        flags.push(flag.clone());
+                        passes.push(pass);
+                    }
+                }
+            }
+        }
+        pipeline_follows = names_pipeline && !flag.contains('=');
+    }
+    // Flags cannot say where a pass nests, and cannot be mixed with a pipeline.
+    if passes.iter().any(|pass| regex!(r"^[\w.]+\(").is_match(pass)) {
+        flags = step.flags.iter().filter(|flag| is_bookkeeping_flag(flag)).cloned().collect();
+        flags.push(format!(
+            "--pass-pipeline=builtin.module({})",
+            passes.iter().filter(|pass| !pass.is_empty()).join(",")
+        ));
+    }
+    if flags != step.flags {
+        flags.retain(|flag| !regex!(r"^--?(p|pass-pipeline)=[\w.]+\(\s*\)$").is_match(flag));
+    }
+    step.flags = flags;
+}
+
+/// An empty replacement removes the pass.
+pub fn edit_pipeline(pipeline: &str, edit: &mut impl FnMut(&str) -> Option<String>) -> String {
+    let (mut edited, mut anchors, mut end) = (String::new(), vec![], 0);
+    for word in each_pass().find_iter(pipeline) {
+        let between = &pipeline[end..word.start()];
+        anchors.truncate(anchors.len().saturating_sub(between.matches(')').count()));
+        edited.push_str(between);
+        end = word.end();
+        if pipeline[end..].trim_start().starts_with('(') {
+            anchors.push(word.as_str());
+            edited.push_str(word.as_str());
+            continue;
+        }
+        // Nesting a pass where it already is would make it run on nothing.
+        let is_nested_again = |replacement: &String| {
+            anchors.last().is_some_and(|anchor| replacement.starts_with(&format!("{anchor}(")))
+        };
+        edited.push_str(
+            &edit(word.as_str())
+                .filter(|replacement| !is_nested_again(replacement))
+                .unwrap_or_else(|| word.as_str().to_owned()),
+        );
+    }
+    edited.push_str(&pipeline[end..]);
+    let edited = regex!(r"([(,]\s*)[\w.]+\([\s,]*\)").replace_all(&edited, "$1");
+    let edited = regex!(r",(\s*,)+").replace_all(&edited, ",");
+    regex!(r"(\()\s*,\s*|,\s*(\))").replace_all(&edited, "$1$2").into_owned()
+}
+
+fn each_pass() -> &'static regex::Regex {
+    regex!(r"[\w.-]+(\{([^{}]|\{([^{}]|\{[^{}]*\})*\})*\})?")
+}
+
+fn without_braces(options: &str) -> &str {
+    options.strip_prefix('{').and_then(|options| options.strip_suffix('}')).unwrap_or(options)
+}
+
+fn as_flag(pass: &str) -> String {
+    match pass.find('{').map(|at| (&pass[..at], without_braces(&pass[at..]).trim())) {
+        Some((name, "")) => format!("--{name}"),
+        Some((name, options)) => format!("--{name}={options}"),
+        None => format!("--{pass}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn edited(flags: &[&str], old: &str, new: &str) -> Vec<String> {
+        let mut step = Step { flags: flags.iter().map(|&flag| flag.into()).collect(), ..Step::default() };
+        edit_step(&mut step, &mut |pass| pass.strip_prefix(old).map(|options| new.replace('*', options)));
+        step.flags
+    }
+
+    #[test]
+    fn flags_and_pipelines_are_edited_alike() {
+        assert_eq!(edited(&["-old=a=1 b", "-cse"], "old", "new*,more"), ["--new=a=1 b", "--more", "-cse"]);
+        assert_eq!(
+            edited(&["-p", "any(old{a={1,2}}, cse)"], "old", "new*"),
+            ["-p", "any(new{a={1,2}}, cse)"]
+        );
+        assert_eq!(
+            edited(&["--pass-pipeline=a(old,b(cse,old),old)"], "old", ""),
+            ["--pass-pipeline=a(b(cse))"]
+        );
+    }
+
+    #[test]
+    fn nesting_turns_flags_into_a_pipeline_and_is_not_doubled() {
+        assert_eq!(
+            edited(&["-cse", "-old=n=2", "-verify-each"], "old", "func.func(old*)"),
+            ["-verify-each", "--pass-pipeline=builtin.module(cse,func.func(old{n=2}))"]
+        );
+        assert_eq!(
+            edited(&["-p=m(func.func(old),old)"], "old", "func.func(old)"),
+            ["-p=m(func.func(old),func.func(old))"]
+        );
+    }
+}
