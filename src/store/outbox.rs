@@ -21,7 +21,7 @@ impl Store {
     /// What a delivery has to look at: what is to be sent or edited, and what may have been sent.
     pub async fn undelivered_comments(&self) -> Result<Vec<Comment>> {
         let query = "SELECT * FROM outbox WHERE state IN ('queued', 'approved') OR edited OR attempted AND state != 'sent'
-                     ORDER BY event != 'regressed', id";
+                     ORDER BY event != 'regressed', length(report), report, id";
         Ok(sqlx::query_as(query).fetch_all(&self.pool).await?)
     }
 

@@ -94,7 +94,7 @@ fn the_served_and_the_static_site_show_the_same_queues_and_keep_markup_inert() {
     assert!(
         report.contains("title=\"night-2: ran\"")
             && report.contains("title=\"night-3: crash\"")
-            && report.contains("confirmed by 10 and 10 runs"),
+            && report.contains("confirmed by repeated runs"),
         "{report}"
     );
     assert_eq!(get(&format!("{served}report/99.html")).0, 404);

@@ -71,9 +71,10 @@ fn the_default_mode_never_writes_until_a_person_sends_a_draft() {
     assert_eq!(bot.outbox(), "1 fixed draft, 2 fixed draft");
     assert!(github.take_requests().iter().all(|request| request.line.starts_with("GET ")));
 
-    bot.run(&["comments", "send", "1"]);
-    bot.run(&["comments", "drop", "2"]);
-    assert!(bot.fail(&["comments", "send", "1"]).contains("already sent"));
+    let [first, second] = ["1", "2"].map(|report| bot.json(&["show", report])["comments"][0]["id"].to_string());
+    bot.run(&["comments", "send", &first]);
+    bot.run(&["comments", "drop", &second]);
+    assert!(bot.fail(&["comments", "send", &first]).contains("already sent"));
     bot.configure(&github, &[AUTO, FOLDER_CHANNEL]);
     bot.add_build(3, "0.13.0");
     bot.sweep();

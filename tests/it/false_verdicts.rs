@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::speaking::{merge_fix, one_issue, witnessed};
 use crate::support::bot::{AUTO, Bot, FOLDER_CHANNEL, text};
 use crate::support::builds;
-use crate::support::cases::{ALSO_FIXED, Case, FIXED, LIVE, body, case, stale_body};
+use crate::support::cases::{ALSO_FIXED, Case, FIXED, LIVE, body, case};
 use crate::support::github::{BOT, GitHub, REPORTER};
 
 const SHOW: &[&str] = &["show", "1"];
@@ -335,7 +335,8 @@ fn a_bad_rewrite_ends_with_the_correction_of_its_rule() {
     };
     // The old build has no such pass, so it cannot run this rewrite as a whole.
     rule("passes = [['finalizing-bufferize', ''], ['canonicalize', 'tosa-attach-target']]");
-    bot.write("reports/1.md", stale_body());
+    let stale = Case { flags: vec!["--canonicalize".into(), "--finalizing-bufferize".into()], ..case(LIVE) };
+    bot.write("reports/1.md", stale.body());
     bot.add_build(1, "0.11.0");
     bot.add_build(2, "0.15.0");
     bot.sweep();

@@ -161,7 +161,7 @@ fn add_two_faced_build(bot: &Bot, day: u32, crashes_in_forks: bool) {
     let build = bot.path(&format!("builds/night-{day}"));
     let hides_bug = if crashes_in_forks { "" } else { "!" };
     let script = format!(
-        "[[ $1 == input.mlir ]] && {hides_bug} grep -q 'TracerPid:.0' /proc/$$/status && set -- $1
+        "[[ $1 == input.mlir ]] && {hides_bug} grep -q 'TracerPid:.0' /proc/$$/status && sed -i s/subi/addi/ $1
          exec \"${{0%/*}}/catalyst\" --tool=opt --strip-debuginfo \"$@\""
     );
     write_script(&build.join("bin/mlir-opt"), &script);

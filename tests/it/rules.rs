@@ -39,11 +39,11 @@ fn a_users_rule_revives_a_report_that_was_outdated() {
 
     bot.write("mine.toml", "[[rule]]\nname = 'mine'\nwhen = 'finalizing-bufferize'\npasses = [['finalizing-bufferize', '${0|nonsense}']]");
     assert!(bot.fail(&["sweep"]).contains("in rule \"mine\": there is no filter \"nonsense\""));
-    bot.write("mine.toml", "\u{feff}[[rule]]\r\nname = 'mine'\r\nwhen = 'finalizing-bufferize'\r\npasses = [['finalizing-bufferize', '']]");
+    bot.write("mine.toml", "\u{feff}[[rule]]\r\nname = 'mine'\r\nwhen = 'finalizing-bufferize'\r\nflags = [[',finalizing-bufferize', '']]");
     bot.sweep();
     let shown = bot.json(&["show", "1"]);
     assert_eq!((&shown["verdict"], &shown["updated"]), (&json!("crashes"), &json!(true)));
-    assert!(text(&shown["diff"]).contains("+mlir-opt input.mlir --canonicalize\n"));
+    assert!(text(&shown["diff"]).contains("+mlir-opt input.mlir --inline=default-pipeline=canonicalize\n"));
 }
 
 #[test]

@@ -58,13 +58,14 @@ fn doubtful_findings_are_drafts_even_in_auto_mode() {
         notes,
         [
             "1: the input is now rejected, and no merged fix names the issue",
-            "3: the reproducer had to be rewritten",
-            "4: the bot never saw the crash",
-            "5: the report does not speak of a crash",
+            "3: the verdict has doubts: rewritten",
+            "4: the verdict has doubts: no-witness",
+            "5: the verdict has doubts: not-about-a-crash",
             "6: both builds were there before the bot saw the report",
         ]
     );
-    insta::assert_snapshot!(bot.run(&["comments", "--full"]).replace(&github.url, "https://github.com"));
+    let draft = |report: &str| text(&bot.json(&["show", report])["comments"][0]["body"]);
+    insta::assert_snapshot!(["1", "3", "4"].map(draft).join("\n\n----\n\n").replace(&github.url, "https://github.com"));
 }
 
 #[test]
@@ -218,8 +219,8 @@ fn a_draft_that_was_withdrawn_comes_back_as_a_draft() {
     bot.add_build(2, "0.12.0");
     bot.sweep();
     bot.configure(&github, &[AUTO, FOLDER_CHANNEL]);
-    for (closed, outbox) in [(Some("completed"), "1 fixed withdrawn"), (None, "1 fixed draft")] {
-        github.edit(1, |issue| issue.closed = closed);
+    for (labels, outbox) in [(vec![], "1 fixed withdrawn"), (vec!["mlir".to_owned()], "1 fixed draft")] {
+        github.edit(1, |issue| issue.labels = labels);
         bot.sweep();
         assert_eq!(bot.outbox(), outbox);
     }

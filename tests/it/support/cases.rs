@@ -64,9 +64,9 @@ pub fn body(name: &str) -> String {
     case(name).body()
 }
 
-/// An issue that crashes on 0.11.0 and then stops loading, for a reason that no rule mends.
+/// An issue that crashes on 0.11.0 and then stops loading, for a reason that neither a rule nor cutting it down mends.
 pub fn stale_body() -> String {
-    Case { flags: vec!["--canonicalize".into(), "--finalizing-bufferize".into()], ..case(LIVE) }.body()
+    Case { flags: vec!["--inline=default-pipeline=canonicalize,finalizing-bufferize".into()], ..case(LIVE) }.body()
 }
 
 impl Case {
