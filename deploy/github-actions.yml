@@ -1,6 +1,6 @@
 # Copy to .github/workflows/ in your own copy of this repository, and switch Pages to "GitHub Actions".
 # The workflow's token can read LLVM's issues, which is enough for drafts. To comment, store
-# another as the secret RECHECK_TOKEN.
+# a classic token with the scope public_repo as the secret RECHECK_TOKEN.
 name: mlir-recheck
 
 on:
@@ -34,7 +34,7 @@ jobs:
         uses: actions/cache@v4
         with:
           path: ~/.cargo/bin/mlir-recheck
-          key: binary-${{ hashFiles('Cargo.*', 'rules.toml', 'src/**', 'templates/**', 'migrations/**') }}
+          key: binary-${{ hashFiles('Cargo.*', 'build.rs', 'rules.toml', 'src/**', 'templates/**', 'migrations/**') }}
       - if: steps.binary.outputs.cache-hit != 'true'
         run: cargo install --locked --path .
       - name: Fit the configuration to this schedule and to the cache's 10 GB
@@ -65,6 +65,17 @@ jobs:
         uses: actions/upload-pages-artifact@v3
         with:
           path: site
+
+  # GitHub switches a schedule off after 60 days without activity. Enabling the workflow starts that count anew.
+  stay-scheduled:
+    if: github.event.schedule == '47 7 * * 1'
+    runs-on: ubuntu-24.04
+    permissions:
+      actions: write
+    steps:
+      - run: gh api --method PUT "repos/$GITHUB_REPOSITORY/actions/workflows/$(basename "${GITHUB_WORKFLOW_REF%@*}")/enable"
+        env:
+          GH_TOKEN: ${{ github.token }}
 
   # Apart, so that the job which runs strangers' input holds no right to publish.
   publish:

@@ -90,6 +90,23 @@ UPDATE outbox SET
     END;
 ALTER TABLE outbox DROP COLUMN note;
 
+ALTER TABLE outbox ADD COLUMN attempted_at TEXT;
+ALTER TABLE outbox ADD COLUMN was_looked_for INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE outbox ADD COLUMN posted_body TEXT;
+UPDATE outbox SET
+    attempted_at = iif(attempted AND state != 'sent', strftime('%FT%TZ'), NULL),
+    posted_body = iif(state = 'sent' AND NOT edited, body, NULL);
+ALTER TABLE outbox DROP COLUMN attempted;
+
+-- Raised with each change to a report, its fixes or its mute, which also makes it due.
+ALTER TABLE reports ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+CREATE TRIGGER changed_reports_are_due AFTER UPDATE OF revision ON reports BEGIN
+    UPDATE reports SET assessed_for = '' WHERE id = new.id;
+END;
+
+-- Comparisons that failed were kept as empty, and a list's cursor was named by its URL with any password.
+DELETE FROM state WHERE key LIKE 'range %' AND value = '[]' OR key LIKE 'http%://%:%@%';
+
 -- The digest now remembers what it last said of each report, in place of a point in `verdict_changes`.
 UPDATE state SET value = json_set(value, '$.told', json((
     SELECT json_group_object(report, CASE

@@ -10,6 +10,7 @@ use crate::config::Config;
 use crate::store::Store;
 
 const KEY: &str = "pulse";
+const DIGEST_FAILURE: &str = "digest-failure";
 
 /// What sweeps leave behind about themselves.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -25,6 +26,35 @@ pub struct SweepStatus {
     pub newest: BTreeMap<String, Nightly>,
     /// How many open issues crashed on the newest build, by that build's day.
     pub census: BTreeMap<NaiveDate, u32>,
+    pub jobs: Vec<JobStatus>,
+    /// Stored apart, since `digest --send` may run beside a sweep.
+    #[serde(skip)]
+    pub digest_failure: Option<DigestFailure>,
+}
+
+/// What one background job is doing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobStatus {
+    pub name: String,
+    /// `None` while it is idle.
+    pub doing: Option<String>,
+    pub since: Option<DateTime<Utc>>,
+    pub queued: usize,
+    pub problem: Option<String>,
+}
+
+/// Why the last attempt to send the digest failed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DigestFailure {
+    pub message: String,
+    /// Set where the mail server refused it for good.
+    pub refused_at: Option<DateTime<Utc>>,
+}
+
+impl DigestFailure {
+    pub async fn record(store: &Store, failure: Option<Self>) -> Result<()> {
+        store.set(DIGEST_FAILURE, &failure).await
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +77,7 @@ pub enum TroubleKind {
     StuckPoller,
     StaleNightly,
     IncompleteSweep,
+    UnsentDigest,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -57,7 +88,8 @@ pub struct Trouble {
 
 impl SweepStatus {
     pub async fn load(store: &Store) -> Result<Self> {
-        Ok(store.get(KEY).await?.unwrap_or_default())
+        let digest_failure = store.get::<Option<DigestFailure>>(DIGEST_FAILURE).await?.flatten();
+        Ok(Self { digest_failure, ..store.get(KEY).await?.unwrap_or_default() })
     }
 
     pub async fn update(store: &Store, change: impl FnOnce(&mut Self)) -> Result<()> {
@@ -98,6 +130,11 @@ impl SweepStatus {
         troubles.extend(self.problems.first().map(|problem| Trouble {
             kind: TroubleKind::IncompleteSweep,
             message: format!("The last sweep was incomplete: {problem}"),
+        }));
+        let unsent = self.digest_failure.as_ref().filter(|_| config.digest.is_some());
+        troubles.extend(unsent.map(|failure| Trouble {
+            kind: TroubleKind::UnsentDigest,
+            message: format!("The digest was not sent: {}", failure.message),
         }));
         troubles
     }

@@ -16,7 +16,7 @@ pub mod investigate;
 pub mod jobs;
 pub mod judge;
 pub mod model;
-mod packing;
+pub mod packing;
 mod progress;
 pub mod publish;
 pub mod rewrite;

@@ -51,6 +51,26 @@ pub fn shorten(text: &str, limit: usize) -> String {
     }
 }
 
+/// Hides the user, the password and any token in the URLs that a message names.
+pub fn without_credentials(text: &str) -> String {
+    if !text.contains("://") {
+        return text.to_owned();
+    }
+    let text = regex!(r"://[^/\s]+@").replace_all(text, "://");
+    regex!(r"(?i)([?&][\w-]*(?:token|password|secret|key|sig)[\w-]*=)[^&\s)]+")
+        .replace_all(&text, "$1…")
+        .into_owned()
+}
+
+/// JSON as others write it, which may hold bytes that are no UTF-8 and halves of surrogate pairs.
+pub fn parse_json<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_slice(bytes).or_else(|_| {
+        let escape = regex!(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})");
+        let mend = |found: &regex::Captures| found.get(1).map_or(found[0].to_owned(), |_| "\u{fffd}".into());
+        serde_json::from_str(&escape.replace_all(&decode(bytes), mend))
+    })
+}
+
 /// The last part of a Unix or Windows path.
 pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)

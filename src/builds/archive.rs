@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
-use bytesize::ByteSize;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
@@ -14,7 +13,7 @@ use tracing::{info, warn};
 use super::thinning::{Kept, thin};
 use super::unpack::{UnpackError, unpack};
 use super::{download, folder, source};
-use crate::config::Channel;
+use crate::config::{self, Channel};
 use crate::model::{Build, Readiness};
 use crate::text;
 
@@ -22,7 +21,7 @@ const RECORD: &str = "build.json";
 
 pub struct Archive {
     root: PathBuf,
-    max_size: ByteSize,
+    settings: config::Archive,
     witnesses: Mutex<HashSet<PathBuf>>,
     /// The digest of each.
     in_use: Mutex<HashMap<PathBuf, String>>,
@@ -36,10 +35,10 @@ struct Record {
 }
 
 impl Archive {
-    pub fn new(data_dir: &Path, max_size: ByteSize) -> Self {
+    pub fn new(data_dir: &Path, settings: config::Archive) -> Self {
         Self {
             root: data_dir.join("builds"),
-            max_size,
+            settings,
             witnesses: Mutex::default(),
             in_use: Mutex::default(),
         }
@@ -70,10 +69,16 @@ impl Archive {
         records(&self.channel_folder(channel)).map(|(_, record)| record.build).collect()
     }
 
-    /// Starts a sweep: these are the builds to delete last.
-    pub fn keep(&self, witnesses: HashSet<PathBuf>) {
-        *self.witnesses.lock().expect("no holder panics") = witnesses;
-        self.in_use.lock().expect("no holder panics").clear();
+    /// Starts a channel's sweep: these are its builds to delete last.
+    pub fn keep<'a>(&self, channel: &Channel, builds: impl Iterator<Item = &'a Build>) {
+        let own = match channel {
+            Channel::Folder(folder) => folder.path.clone(),
+            _ => self.channel_folder(channel),
+        };
+        self.in_use.lock().expect("no holder panics").retain(|path, _| !path.starts_with(&own));
+        let mut witnesses = self.witnesses.lock().expect("no holder panics");
+        witnesses.retain(|path| !path.starts_with(&own));
+        witnesses.extend(builds.map(|build| self.path(channel, build)));
     }
 
     /// Marks a build as in use, and says whether it is there and is the very build that is meant.
@@ -107,20 +112,21 @@ impl Archive {
             );
             return smoke_test(&path).await;
         }
-        let _lock = self.lock().await?;
+        // Each channel has its own, so that no download waits for a compilation.
+        let _lock = self.lock(&format!(".lock-{}", channel.name())).await?;
         if let Some(abilities) = read_record(&path).and_then(|record| record.build.abilities) {
             return Ok(Readiness::Ready(abilities));
         }
-        let staging = self.root.join(".staging");
+        let staging = self.root.join(format!(".staging-{}", channel.name()));
         let staged = self.stage(channel, build, smoke_test, &staging, &path).await;
         let _ = fs::remove_dir_all(&staging);
         staged
     }
 
     /// Holds off other tasks and processes that share the folder.
-    async fn lock(&self) -> Result<File> {
+    async fn lock(&self, name: &str) -> Result<File> {
         fs::create_dir_all(&self.root).with_context(|| format!("cannot create {}", self.root.display()))?;
-        let file = File::create(self.root.join(".lock"))?;
+        let file = File::create(self.root.join(name))?;
         Ok(tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await??)
     }
 
@@ -152,6 +158,7 @@ impl Archive {
             let record =
                 Record { build: Build { abilities: Some(abilities.clone()), ..build.clone() }, size };
             fs::write(staged.join(RECORD), serde_json::to_vec(&record)?)?;
+            let _room = self.lock(".lock").await?;
             self.make_room(size, staging)?;
             fs::create_dir_all(self.channel_folder(channel))?;
             // The files must reach the disk before their name does.
@@ -165,9 +172,9 @@ impl Archive {
     /// Returns what is wrong with the archive itself.
     async fn fetch(&self, build: &Build, file: &Path, staged: &Path) -> Result<Option<String>> {
         info!("downloading {}", build.name);
-        download::download(build, file, self.max_size).await?;
+        download::download(build, file, &self.settings).await?;
         let (file, name, staged, limit) =
-            (file.to_owned(), build.location.clone(), staged.to_owned(), self.max_size);
+            (file.to_owned(), build.location.clone(), staged.to_owned(), self.settings.max_size);
         match tokio::task::spawn_blocking(move || unpack(&file, &name, &staged, limit)).await? {
             Ok(()) => Ok(None),
             Err(UnpackError::Bad(fault)) => Ok(Some(fault)),
@@ -180,7 +187,9 @@ impl Archive {
     }
 
     fn make_room(&self, needed: u64, trash: &Path) -> Result<()> {
-        let channels = fs::read_dir(&self.root)?.flatten().filter(|channel| channel.path() != trash);
+        let channels = fs::read_dir(&self.root)?
+            .flatten()
+            .filter(|channel| !channel.file_name().as_encoded_bytes().starts_with(b".staging"));
         let mut all: Vec<_> = channels.flat_map(|channel| records(&channel.path())).collect();
         all.sort_by_key(|(_, record)| (record.build.date, record.build.rank, record.build.id));
         let (witnesses, in_use) =
@@ -192,7 +201,7 @@ impl Archive {
             witness: witnesses.contains(path),
             in_use: in_use.contains_key(path),
         });
-        for index in thin(&kept.collect::<Vec<_>>(), self.max_size.0.saturating_sub(needed)) {
+        for index in thin(&kept.collect::<Vec<_>>(), self.settings.max_size.0.saturating_sub(needed)) {
             let (path, record) = &all[index];
             if witnesses.contains(path) {
                 warn!(

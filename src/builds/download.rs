@@ -4,18 +4,18 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use bytesize::ByteSize;
 use sha2::{Digest, Sha256};
 
+use crate::http::Body;
 use crate::model::Build;
-use crate::progress;
+use crate::{config, progress};
 
-pub async fn download(build: &Build, file: &Path, limit: ByteSize) -> Result<()> {
-    let mut response =
-        crate::http::client().build()?.get(&build.location).send().await?.error_for_status()?;
+pub async fn download(build: &Build, file: &Path, settings: &config::Archive) -> Result<()> {
+    let response = crate::http::client().build()?.get(&build.location).send().await?.error_for_status()?;
     let bar = progress::bytes(format!("Downloading {}", build.name), response.content_length().unwrap_or(0));
     let (mut output, mut hasher, mut size) = (std::fs::File::create(file)?, Sha256::new(), 0);
-    while let Some(chunk) = response.chunk().await.context("the download was cut off")? {
+    let (mut body, limit) = (Body::new(response, settings.timeout), settings.max_size);
+    while let Some(chunk) = body.chunk().await.context("the download was cut off")? {
         size += chunk.len() as u64;
         ensure!(size <= limit.0, "the download is larger than archive.max_size ({limit})");
         hasher.update(&chunk);

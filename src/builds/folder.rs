@@ -2,12 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use chrono::{Datelike, Days, NaiveDate, Utc};
 use itertools::Itertools;
 use serde::Deserialize;
+use walkdir::WalkDir;
 
 use crate::model::{Build, sort_builds};
 use crate::text;
@@ -26,7 +28,7 @@ struct Description {
 
 pub fn list(folder: &Path) -> Result<Vec<Build>> {
     if folder.join("bin").is_dir() {
-        return Ok(vec![read(&folder.canonicalize()?)?]);
+        return Ok(vec![read_with_surroundings(&folder.canonicalize()?)?]);
     }
     let entries = fs::read_dir(folder)
         .with_context(|| format!("cannot read the builds folder {}", folder.display()))?;
@@ -35,8 +37,11 @@ pub fn list(folder: &Path) -> Result<Vec<Build>> {
     };
     let mut paths: Vec<_> = entries.map_ok(|entry| entry.path()).try_collect()?;
     paths.retain(|path| is_build(path));
-    let mut builds: Vec<_> =
-        paths.iter().filter(|path| !is_another_name(path, &paths)).map(|path| read(path)).try_collect()?;
+    let mut builds: Vec<_> = paths
+        .iter()
+        .filter(|path| !is_another_name(path, &paths))
+        .map(|path| read_with_surroundings(path))
+        .try_collect()?;
     // A day's grace is for time zones.
     let tomorrow = Utc::now().date_naive() + Days::new(1);
     for build in builds.iter_mut().filter(|build| build.date > Some(tomorrow)) {
@@ -70,6 +75,22 @@ fn is_another_name(path: &Path, builds: &[PathBuf]) -> bool {
     let real_place = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     let named = real_place(named);
     named.is_some() && builds.iter().any(|other| real_place(other) == named)
+}
+
+/// Completing a copy or a `chmod` may mend a build without changing its digest.
+fn read_with_surroundings(build: &Path) -> Result<Build> {
+    let parts = ["bin", "lib", "lib64", "libexec"].map(|part| WalkDir::new(build.join(part)).max_depth(2));
+    let entries = parts.into_iter().flat_map(WalkDir::sort_by_file_name).flatten();
+    let describe = |entry: walkdir::DirEntry| {
+        let file = entry.path().metadata().ok()?;
+        Some((
+            entry.file_name().to_string_lossy().into_owned(),
+            file.is_file().then(|| file.len()),
+            file.mode(),
+        ))
+    };
+    let surroundings = text::fingerprint_of(&entries.filter_map(describe).collect_vec());
+    Ok(Build { surroundings: Some(surroundings), ..read(build)? })
 }
 
 pub fn read(build: &Path) -> Result<Build> {

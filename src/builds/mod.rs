@@ -3,12 +3,16 @@
 mod archive;
 mod download;
 mod folder;
+mod git;
 mod listing;
+mod process;
 mod repository;
 mod source;
 mod thinning;
+mod toolchain;
 mod unpack;
 
 pub use archive::Archive;
 pub use listing::{Listing, list};
 pub use repository::Repository;
+pub use toolchain::{MachineFault, check_tools};

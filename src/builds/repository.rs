@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::git::git;
 use super::{Archive, source};
 use crate::config::Channel;
 use crate::github::{ApiError, GitHub};
@@ -31,7 +32,7 @@ impl<'a> Repository<'a> {
                 Ok(unless_unknown(github.commits_between(from, to).await)?.flatten().unwrap_or_default())
             }
             Self::Checkout(folder) => {
-                let log = source::git(
+                let log = git(
                     folder,
                     &["log", "--first-parent", "--reverse", "-z", "--format=%H %B", &format!("{from}..{to}")],
                 )
@@ -52,8 +53,7 @@ impl<'a> Repository<'a> {
                 .map_or_else(|| commit.clone(), |(commit, _)| commit)),
             Self::Checkout(folder) => {
                 let diff =
-                    source::git(folder, &["show", "--first-parent", "--format=", "--unified=0", &commit.sha])
-                        .await?;
+                    git(folder, &["show", "--first-parent", "--format=", "--unified=0", &commit.sha]).await?;
                 let files =
                     diff.lines().filter_map(|line| line.strip_prefix("+++ b/")).map(str::to_owned).collect();
                 let functions = diff
@@ -70,7 +70,7 @@ impl<'a> Repository<'a> {
         match self {
             Self::Github(github) => unless_unknown(github.is_ancestor(commit, build).await),
             Self::Checkout(folder) => {
-                let base = source::git(folder, &["merge-base", "--end-of-options", build, commit]).await.ok();
+                let base = git(folder, &["merge-base", "--end-of-options", build, commit]).await.ok();
                 Ok(base.map(|base| crate::model::same_commit(base.trim(), commit)))
             }
         }
@@ -80,7 +80,7 @@ impl<'a> Repository<'a> {
 /// A build may name a commit of a fork, which is no fault.
 fn unless_unknown<T>(reply: Result<T, ApiError>) -> Result<Option<T>> {
     match reply {
-        Err(ApiError::Gone { .. } | ApiError::Refused { status: 422, .. }) => Ok(None),
+        Err(ApiError::Gone { .. }) => Ok(None),
         reply => Ok(Some(reply?)),
     }
 }

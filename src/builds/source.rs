@@ -2,69 +2,20 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use chrono::{DateTime, Days, Utc};
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
-use tokio::process::Command;
 use tracing::info;
 
+use super::git::{fetch, git};
+use super::process;
+use super::toolchain::{self, MachineFault};
 use crate::config::SourceChannel;
 use crate::model::Build;
 use crate::text;
 
-/// What a compiler may need of the bot's environment. Tokens are not among it.
-const INHERITED: [&str; 12] = [
-    "PATH",
-    "HOME",
-    "TMPDIR",
-    "CC",
-    "CXX",
-    "CCACHE_DIR",
-    "SSL_CERT_FILE",
-    "GIT_SSL_CAINFO",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-    "SSH_AUTH_SOCK",
-];
-
 pub fn checkout(channel_folder: &Path) -> PathBuf {
     channel_folder.join("checkout")
-}
-
-fn command(program: &str, folder: &Path) -> Command {
-    let mut command = Command::new(program);
-    let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-    command
-        .current_dir(folder)
-        .env_clear()
-        .envs(inherited)
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .stdin(Stdio::null())
-        .kill_on_drop(true);
-    command
-}
-
-pub async fn git(folder: &Path, arguments: &[&str]) -> Result<String> {
-    let output = command("git", folder)
-        .args(arguments)
-        .output()
-        .await
-        .context("cannot run git; install it for source channels")?;
-    ensure!(output.status.success(), "git {} failed: {}", arguments[0], text::decode(&output.stderr).trim());
-    Ok(text::decode(&output.stdout))
-}
-
-async fn fetch(source: &SourceChannel, folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder)?;
-    git(folder, &["init", "--quiet"]).await?;
-    let refspec = format!("+refs/heads/{}:refs/upstream", source.branch);
-    git(folder, &["fetch", "--quiet", "--no-tags", "--", &source.git.to_string_lossy(), &refspec])
-        .await
-        .map(drop)
 }
 
 pub async fn list(source: &SourceChannel, channel_folder: &Path) -> Result<Vec<Build>> {
@@ -76,6 +27,7 @@ pub async fn list(source: &SourceChannel, channel_folder: &Path) -> Result<Vec<B
     let depth: i64 =
         git(&folder, &["rev-list", "--first-parent", "--count", "refs/upstream"]).await?.trim().parse()?;
     let log = git(&folder, &["log", "--first-parent", "--format=%H %ct", &since, "refs/upstream"]).await?;
+    let tools = toolchain::fingerprint(&source.build);
     let builds = log.lines().zip((0..=depth).rev()).filter_map(|(line, rank)| {
         let (sha, time) = line.split_once(' ')?;
         Some(Build {
@@ -85,20 +37,12 @@ pub async fn list(source: &SourceChannel, channel_folder: &Path) -> Result<Vec<B
             rank: Some(rank),
             // Another recipe gives another build.
             digest: format!("recipe:{}", text::fingerprint(&source.build)),
+            surroundings: Some(tools.clone()),
             available: true,
             ..Build::default()
         })
     });
     Ok(builds.skip_while(|build| source.nightly && build.date >= Some(today)).collect())
-}
-
-/// Kills a build's compilers when its future is dropped or runs out of time.
-struct ProcessGroup(Pid);
-
-impl Drop for ProcessGroup {
-    fn drop(&mut self) {
-        let _ = killpg(self.0, Signal::SIGKILL);
-    }
 }
 
 /// Compiles into `out`, or says why this commit does not build.
@@ -113,37 +57,28 @@ pub async fn build(
     if !folder.join(".git").exists() || git(&folder, &["cat-file", "-e", commit]).await.is_err() {
         fetch(source, &folder).await?;
     }
-    // The archive's lock is held, so this can only be what a killed sweep left.
+    // The channel's lock is held, so this can only be what a killed sweep left.
     let _ = fs::remove_file(folder.join(".git/index.lock"));
     git(&folder, &["checkout", "--quiet", "--force", "--detach", commit]).await?;
     info!("building {}", build.name);
     let log_path = channel_folder.join("build.log");
     let log = File::create(&log_path)?;
-    let mut shell = command("sh", &folder);
+    // Reproducers run beside it, and must not time out for its sake.
+    let mut shell = process::command("nice", &folder);
+    shell.args(["-n", "19", "sh", "-ec", &source.build]).env("OUT", out).stdout(log.try_clone()?).stderr(log);
     if std::env::var_os("CCACHE_DIR").is_none() {
         shell.env("CCACHE_DIR", channel_folder.join("ccache"));
     }
-    let mut child = shell
-        .args(["-ec", &source.build])
-        .env("OUT", out)
-        .stdout(log.try_clone()?)
-        .stderr(log)
-        .process_group(0)
-        .spawn()?;
-    let _group = child.id().map(|id| ProcessGroup(Pid::from_raw(id as i32)));
-    let status = tokio::time::timeout(source.timeout, child.wait())
-        .await
-        .context("the build ran past the channel's timeout")??;
+    let status = process::run(&mut shell, source.timeout).await.context("the build was stopped")?.status;
     if status.success() {
         return Ok(None);
     }
     let said = text::decode(&fs::read(&log_path)?);
-    // These are the machine's faults; blaming the commit would rule it out for good.
-    if status.code().is_none_or(|code| code >= 126)
-        || said.contains("No space left")
-        || said.contains("Killed")
+    let could_not_run = status.code().is_none_or(|code| code >= 126).then(|| status.to_string());
+    if let Some(cause) =
+        toolchain::machine_fault(&said).map(|line| text::shorten(line, 200)).or(could_not_run)
     {
-        bail!("the build could not run ({status}); see {}", log_path.display());
+        bail!(MachineFault(format!("{cause}; see {} and `mlir-recheck doctor`", log_path.display())));
     }
     let error = said.lines().find(|line| line.contains("error")).or(said.lines().last()).unwrap_or_default();
     Ok(Some(format!("it does not build: {}", text::shorten(error, 200))))

@@ -8,7 +8,7 @@ use super::Setup;
 use super::output::Output;
 use crate::config::{Channel, Config, Mode};
 use crate::exec::Runner;
-use crate::github::GitHub;
+use crate::github::{GitHub, WRITE_ACCESS_ADVICE};
 use crate::jobs::Context;
 use crate::model::Readiness;
 use crate::store::Store;
@@ -26,7 +26,7 @@ pub async fn doctor(setup: &Setup, output: Output) -> Result<()> {
         checks.push(Check {
             name: name.into(),
             ok: result.is_ok(),
-            detail: result.unwrap_or_else(|error| format!("{error:#}")),
+            detail: crate::text::without_credentials(&result.unwrap_or_else(|error| format!("{error:#}"))),
         })
     };
     match setup.config().and_then(Context::new) {
@@ -51,23 +51,20 @@ pub async fn doctor(setup: &Setup, output: Output) -> Result<()> {
                 );
             }
             for url in config.mailing_list.iter().flat_map(|list| &list.urls) {
-                let reached = async {
-                    anyhow::Ok(
-                        crate::http::client().build()?.get(url.clone()).send().await?.error_for_status()?,
-                    )
-                };
-                note(
-                    "mailing list",
-                    reached
-                        .await
-                        .map(|_| url.to_string())
-                        .context("cannot reach the archive; check mailing_list.urls"),
-                );
+                let checked = crate::intake::sources::archive::check(url).await;
+                note("mailing list", checked.map(|()| url.to_string()).context("cannot read the archive"));
             }
             if let Some(digest) = &config.digest {
                 note("mail", crate::publish::smtp::check(digest).await);
             }
             for channel in &config.channels {
+                // Workers compile with their own tools.
+                if let (Channel::Source(source), None) = (channel, &config.workers) {
+                    note(
+                        &format!("tools of {}", channel.name()),
+                        crate::builds::check_tools(&source.build).await,
+                    );
+                }
                 note(&format!("channel {}", channel.name()), builds(&context, channel).await);
             }
         }
@@ -115,9 +112,10 @@ async fn data(config: &Config) -> Result<String> {
 async fn account(github: &GitHub, mode: Mode) -> Result<String> {
     ensure!(
         github.is_authenticated(),
-        "there is no token. Create one at https://github.com/settings/personal-access-tokens and put it into GITHUB_TOKEN; for drafts it needs no permission"
+        "there is no token; put one into GITHUB_TOKEN. For drafts, any will do and it needs no permission. {WRITE_ACCESS_ADVICE}"
     );
     let (login, labels) = (github.own_login().await?, github.watched_labels().await?);
+    let login = login.as_deref().unwrap_or("a workflow or an app");
     ensure!(
         !labels.is_empty(),
         "{} has no label that matches github.labels ({})",

@@ -27,6 +27,7 @@ use self::output::Output;
 use crate::config::Config;
 use crate::jobs::{Bot, Context};
 use crate::store::Store;
+use crate::text::without_credentials;
 
 const DEFAULT_CONFIG: &str = "config.toml";
 
@@ -40,7 +41,7 @@ pub fn main() -> ExitCode {
     let logs = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(format!("mlir_recheck={level}")))
         .with_target(false);
-    logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    logs.with_writer(|| output::SafeLog).with_ansi(std::io::stderr().is_terminal()).init();
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(dispatch(args));
         runtime.shutdown_background();
@@ -51,7 +52,7 @@ pub fn main() -> ExitCode {
         // The reader of a pipe, such as `head`, has seen enough.
         Err(error) if error.is::<output::Closed>() => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", without_credentials(&format!("{error:#}")));
             ExitCode::FAILURE
         }
     }

@@ -5,11 +5,25 @@ use std::io::{IsTerminal, Write};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::text::{regex, shorten};
+use crate::text::{regex, shorten, without_credentials};
 
 #[derive(Debug, thiserror::Error)]
 #[error("standard output is closed")]
 pub struct Closed;
+
+/// Standard error, less the passwords in URLs. It is given one whole event at a time.
+pub struct SafeLog;
+
+impl Write for SafeLog {
+    fn write(&mut self, event: &[u8]) -> std::io::Result<usize> {
+        std::io::stderr().write_all(without_credentials(&String::from_utf8_lossy(event)).as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        std::io::stderr().flush()
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Output {

@@ -1,19 +1,19 @@
 //! `sweep` and `run`.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail, ensure};
-use chrono::Utc;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::{error, info};
+use tracing::info;
 
 use super::output::Output;
-use super::{Setup, dashboard, digest};
-use crate::config::Schedule;
-use crate::jobs::{Bot, Context, Lock};
+use super::{Setup, dashboard};
+use crate::jobs::{Bot, Context, Lock, Running, send_digests_on_schedule};
 use crate::publish::Mailing;
 use crate::store::Store;
 use crate::web::{self, Site};
 
-async fn start(setup: &Setup) -> Result<(Bot, Lock)> {
+async fn start(setup: &Setup) -> Result<(Arc<Bot>, Lock)> {
     let config = setup.config()?;
     config.require_channel()?;
     ensure!(
@@ -28,7 +28,9 @@ async fn start(setup: &Setup) -> Result<(Bot, Lock)> {
         );
     }
     let store = Store::open(&context.config.data_dir).await?;
-    Ok((Bot::new(context, store), lock))
+    let bot = Bot::new(context, store);
+    bot.extract_again_after_upgrade().await?;
+    Ok((bot.into(), lock))
 }
 
 /// Runs `work` until it ends or a signal comes. Work is safe to drop at any point.
@@ -45,9 +47,10 @@ pub async fn until_stopped<T>(work: impl Future<Output = Result<T>>) -> Result<O
 
 pub async fn sweep(setup: &Setup, output: Output) -> Result<()> {
     let (bot, _lock) = start(setup).await?;
-    let Some(summary) = until_stopped(bot.sweep()).await? else {
-        bail!("the sweep was interrupted; the next one carries on")
-    };
+    let running = Running::start(&bot).await?;
+    let swept = until_stopped(running.sweep()).await;
+    running.stop().await;
+    let Some(summary) = swept? else { bail!("the sweep was interrupted; the next one carries on") };
     let waiting = bot.store.waiting_comments().await?.len();
     bot.store.close().await;
     output.print(
@@ -67,41 +70,26 @@ pub async fn sweep(setup: &Setup, output: Output) -> Result<()> {
 
 pub async fn run(setup: &Setup) -> Result<()> {
     let (bot, _lock) = start(setup).await?;
-    let Bot { context: Context { config, runner, .. }, store, .. } = &bot;
-    let sweeps = async {
-        loop {
-            if let Err(problem) = bot.sweep().await {
-                error!("the sweep failed, and the next will try again: {problem:#}");
-            }
-            wait_for(&config.schedule).await;
-        }
-    };
+    let Bot { context: Context { config, runner, .. }, store, .. } = &*bot;
+    // Workers may well come up after the bot does.
+    if config.workers.is_none() {
+        runner.check().await?;
+    }
     let pages = async {
         let Some(settings) = &config.dashboard else { return std::future::pending().await };
         let site = Site::new(config.clone(), store.clone())?;
         tokio::spawn(web::serve(site, dashboard::listen(settings.listen).await?)).await?
     };
-    let mailing = Mailing { config, store };
+    let (running, mailing) = (Running::start(&bot).await?, Mailing { config, store });
     let all = async {
-        // Workers may well come up after the bot does.
-        if config.workers.is_none() {
-            runner.check().await?;
-        }
         tokio::select! {
             biased;
             stopped = pages => stopped,
-            () = sweeps => Ok(()),
-            () = digest::on_schedule(&mailing) => Ok(()),
+            stopped = running.sweep_on(&config.schedule) => stopped,
+            () = send_digests_on_schedule(&mailing) => Ok(()),
         }
     };
-    until_stopped(all).await.map(drop)
-}
-
-async fn wait_for(schedule: &Schedule) {
-    let Some(next) = schedule.next_after(Utc::now()) else { return std::future::pending().await };
-    info!("next sweep at {next}");
-    // In short naps, since the clock that timers use stands still while a machine sleeps.
-    while let Ok(left) = (next - Utc::now()).to_std() {
-        tokio::time::sleep(left.min(std::time::Duration::from_secs(60))).await;
-    }
+    let stopped = until_stopped(all).await;
+    running.stop().await;
+    stopped.map(drop)
 }

@@ -165,7 +165,7 @@ fn check_repo(key: &str, repo: &str) -> Result<()> {
 
 /// A syntax error quotes its line, which may hold a secret that someone put in the file.
 fn without_secrets(message: &str) -> String {
-    let message = regex!(r"://[^/\s]+@").replace_all(message, "://…@");
+    let message = text::without_credentials(message);
     regex!(r"(?i)((?:token|password|secret)\s*=).*").replace_all(&message, "$1 …").into_owned()
 }
 

@@ -30,6 +30,9 @@ pub struct Github {
     /// The longest that a sweep waits for a rate limit to pass.
     #[serde(with = "humantime_serde")]
     pub max_wait: Duration,
+    /// For one request, from start to end.
+    #[serde(with = "humantime_serde")]
+    pub timeout: Duration,
     /// Read in place of `GITHUB_TOKEN`.
     pub token_file: Option<PathBuf>,
     /// Sign in as this GitHub App, in place of a token.
@@ -46,6 +49,7 @@ impl Default for Github {
             labels: vec!["mlir".into(), "mlir:*".into()],
             closed_within: 90 * DAY,
             max_wait: Duration::from_mins(65),
+            timeout: Duration::from_secs(30),
             token_file: None,
             app_id: None,
             private_key_file: None,
@@ -154,11 +158,14 @@ pub struct Archive {
     pub max_size: ByteSize,
     /// How many builds one sweep may download from one channel. What is left waits for the next.
     pub fetches_per_sweep: usize,
+    /// For one download.
+    #[serde(with = "humantime_serde")]
+    pub timeout: Duration,
 }
 
 impl Default for Archive {
     fn default() -> Self {
-        Self { max_size: ByteSize::gib(30), fetches_per_sweep: 64 }
+        Self { max_size: ByteSize::gib(30), fetches_per_sweep: 64, timeout: Duration::from_hours(1) }
     }
 }
 
@@ -250,14 +257,14 @@ pub struct Health {
     /// How long after its scheduled time a poll may still be missing.
     #[serde(with = "humantime_serde")]
     pub poll_grace: Duration,
-    /// How old a channel's newest working build may be.
+    /// How old a channel's newest working build may be. eudsl's come with gaps of up to nine days.
     #[serde(with = "humantime_serde")]
     pub nightly_within: Duration,
 }
 
 impl Default for Health {
     fn default() -> Self {
-        Self { poll_grace: Duration::from_hours(3), nightly_within: 7 * DAY }
+        Self { poll_grace: Duration::from_hours(3), nightly_within: 14 * DAY }
     }
 }
 

@@ -23,7 +23,7 @@ impl LocalRunner {
         let init = std::env::current_exe()
             .context("cannot find this program's own file, which the sandbox needs")?;
         Ok(Self {
-            archive: Archive::new(&config.data_dir, config.archive.max_size),
+            archive: Archive::new(&config.data_dir, config.archive.clone()),
             sandbox: Sandbox::new(init, config.sandbox.clone()),
             channels: config.channels.clone(),
         })

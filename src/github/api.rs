@@ -1,14 +1,14 @@
 //! The endpoints that the bot uses.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chrono::{DateTime, SecondsFormat, Utc};
+use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use http::Method;
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::wire::{self, Asset, Issue, IssueComment, Pull};
-use super::{ApiError, GitHub, Page};
+use super::{ApiError, GitHub, Page, Paging};
 use crate::model::{Commit, Remark};
 use crate::text::{self, regex};
 
@@ -16,10 +16,16 @@ type Result<T> = std::result::Result<T, ApiError>;
 
 /// A range with more commits than this has no one likely commit.
 const MOST_COMMITS: usize = 3000;
+/// A commit may be dated before its parent.
+const CLOCK_SKEW: TimeDelta = TimeDelta::days(1);
 
 fn encode(word: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(word, RESERVED).to_string()
+}
+
+fn timestamp(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
 }
 
 impl GitHub {
@@ -28,15 +34,16 @@ impl GitHub {
         self.repo_path("/issues?state=all&sort=updated&direction=desc&per_page=100")
     }
 
-    pub fn changed_comments_path(&self) -> String {
-        self.repo_path("/issues/comments?sort=updated&direction=desc&per_page=100")
+    /// Without `since`, GitHub would sort every comment of the repository. It is cut to a day, for the ETag's sake.
+    pub fn changed_comments_path(&self, since: DateTime<Utc>) -> String {
+        let since = since.format("%Y-%m-%dT00:00:00Z");
+        self.repo_path(&format!("/issues/comments?sort=updated&direction=desc&since={since}&per_page=100"))
     }
 
     /// The open issues with one label, or the closed ones changed since a time.
     pub fn labelled_issues_path(&self, label: &str, closed_since: Option<DateTime<Utc>>) -> String {
-        let state = closed_since.map_or("open".to_owned(), |since| {
-            format!("closed&since={}", since.to_rfc3339_opts(SecondsFormat::Secs, true))
-        });
+        let state =
+            closed_since.map_or("open".to_owned(), |since| format!("closed&since={}", timestamp(since)));
         self.repo_path(&format!("/issues?labels={}&state={state}&per_page=100", encode(label)))
     }
 
@@ -87,18 +94,15 @@ impl GitHub {
         Ok(text::decode(&BASE64_STANDARD.decode(content).unwrap_or_default()))
     }
 
-    /// The account that the bot comments as.
-    pub async fn own_login(&self) -> Result<String> {
+    /// The account that the bot comments as. `None` for the token of a workflow or of some app, which names none.
+    pub async fn own_login(&self) -> Result<Option<String>> {
         if self.config.app_id.is_some() {
-            return Ok(format!(
-                "{}[bot]",
-                self.get::<Value>("/app").await?.content["slug"].as_str().unwrap_or_default()
-            ));
+            let app: Value = self.get("/app").await?.content;
+            return Ok(app["slug"].as_str().map(|slug| format!("{slug}[bot]")));
         }
         match self.get::<wire::User>("/user").await {
-            Ok(user) => Ok(user.content.login),
-            // Only a workflow's token is a token without a user.
-            Err(ApiError::Refused { status: 403, .. }) => Ok("github-actions[bot]".into()),
+            Ok(user) => Ok(Some(user.content.login)),
+            Err(ApiError::Refused { status: 403, .. }) => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -121,9 +125,9 @@ impl GitHub {
         }
     }
 
-    pub async fn post_comment(&self, number: u64, body: &str) -> Result<u64> {
+    pub async fn post_comment(&self, number: u64, body: &str) -> Result<Remark> {
         let path = self.repo_path(&format!("/issues/{number}/comments"));
-        Ok(self.write::<IssueComment>(Method::POST, &path, json!({ "body": body })).await?.id)
+        Ok(self.write::<IssueComment>(Method::POST, &path, json!({ "body": body })).await?.into())
     }
 
     pub async fn edit_comment(&self, id: u64, body: &str) -> Result<()> {
@@ -155,27 +159,45 @@ impl GitHub {
         Ok((commit.into(), date))
     }
 
-    /// The commits after `from` up to `to`, oldest first and without their files. `None` where there are too many.
+    /// The commits after `from` up to `to`, oldest first and without their files. `None` where there are too many,
+    /// or `from` is no ancestor. A comparison would make GitHub work out the whole diff.
     pub async fn commits_between(&self, from: &str, to: &str) -> Result<Option<Vec<Commit>>> {
-        let (mut commits, mut next) = (vec![], Some(self.compare_path(from, to, 100)));
-        while let Some(path) = next {
-            let page = self.get::<wire::Comparison>(&path).await?;
-            commits.extend(page.content.commits.into_iter().map_into());
-            next = page.next;
-            if commits.len() > MOST_COMMITS {
-                return Ok(None);
+        let (from, committed) = self.locate(from).await?;
+        let (mut commits, mut paging) = (vec![], Paging::default());
+        let mut next =
+            Some(self.history_path(to, &format!("since={}&per_page=100", timestamp(committed - CLOCK_SKEW))));
+        while let Some(path) = next.filter(|_| commits.len() <= MOST_COMMITS) {
+            let page = self.get::<Vec<wire::Commit>>(&path).await?;
+            for commit in page.content {
+                if commit.sha == from {
+                    return Ok(Some(commits.into_iter().rev().collect()));
+                }
+                commits.push(commit.into());
             }
+            next = paging.check(page.next)?;
         }
-        Ok(Some(commits))
+        Ok(None)
     }
 
     pub async fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool> {
-        let comparison: wire::Comparison = self.get(&self.compare_path(commit, of, 1)).await?.content;
-        Ok(["ahead", "identical"].contains(&comparison.status.as_str()))
+        let (sha, committed) = self.locate(commit).await?;
+        let (since, until) =
+            (timestamp(committed - CLOCK_SKEW), timestamp(committed + TimeDelta::seconds(1)));
+        let path = self.history_path(of, &format!("since={since}&until={until}&per_page=100"));
+        Ok(self.get::<Vec<wire::Commit>>(&path).await?.content.iter().any(|found| found.sha == sha))
     }
 
-    fn compare_path(&self, from: &str, to: &str, per_page: u32) -> String {
-        self.repo_path(&format!("/compare/{}...{}?per_page={per_page}", encode(from), encode(to)))
+    /// The full hash of a tag or a short hash, and when it was committed.
+    async fn locate(&self, name: &str) -> Result<(String, DateTime<Utc>)> {
+        let path = self.history_path(name, "per_page=1");
+        let newest = self.get::<Vec<wire::Commit>>(&path).await?.content.into_iter().next();
+        let located = newest.and_then(|commit| Some((commit.sha, commit.commit.committer?.date?)));
+        located.ok_or(ApiError::Failed { path, why: "it names no dated commit".into() })
+    }
+
+    /// Newest first.
+    fn history_path(&self, of: &str, query: &str) -> String {
+        self.repo_path(&format!("/commits?sha={}&{query}", encode(of)))
     }
 }
 

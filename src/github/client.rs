@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use backon::{ExponentialBuilder, Retryable};
 use chrono::{DateTime, Utc};
 use http::{HeaderMap, Method, StatusCode, header};
 use http_body_util::BodyExt;
@@ -14,10 +15,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tracing::warn;
 
+use super::Paging;
 use crate::config;
 use crate::text::{self, regex};
 
-const READ_RETRIES: u32 = 3;
+const READ_RETRIES: usize = 3;
 const RATE_LIMIT_RETRIES: u32 = 6;
 /// GitHub asks for a second between writes.
 const WRITE_SPACING: Duration = Duration::from_secs(1);
@@ -51,6 +53,8 @@ impl ApiError {
 
 pub struct Page<T> {
     pub content: T,
+    /// By GitHub's clock.
+    pub served_at: DateTime<Utc>,
     pub etag: Option<String>,
     /// To be followed unchanged: it holds a cursor.
     pub next: Option<String>,
@@ -88,7 +92,10 @@ impl GitHub {
             builder = builder.personal_token(token);
         }
         // A redirect means a transferred issue, and following one would turn a POST into a GET.
-        let transport = crate::http::client().redirect(reqwest::redirect::Policy::none()).build()?;
+        let transport = crate::http::client()
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(config.timeout)
+            .build()?;
         let crab = builder.build_with_reqwest(transport).context("cannot set up the GitHub client")?;
         Ok(Self {
             config: config.clone(),
@@ -119,26 +126,22 @@ impl GitHub {
         path: &str,
         etag: Option<&str>,
     ) -> Result<Option<Page<T>>, ApiError> {
-        let mut attempt = 0;
-        loop {
-            match self.request(Method::GET, path, etag, None).await {
-                Err(error @ ApiError::Failed { .. }) if attempt < READ_RETRIES => {
-                    warn!("{error}; trying again")
-                }
-                reply => return reply,
-            }
-            tokio::time::sleep(Duration::from_millis(500 << attempt)).await;
-            attempt += 1;
-        }
+        let pauses =
+            ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_max_times(READ_RETRIES);
+        (|| self.request(Method::GET, path, etag, None))
+            .retry(pauses)
+            .when(|error| matches!(error, ApiError::Failed { .. }))
+            .notify(|error, _| warn!("{error}; trying again"))
+            .await
     }
 
     /// Every page of a list.
     pub async fn get_all<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, ApiError> {
-        let (mut all, mut next) = (vec![], Some(path.to_owned()));
+        let (mut all, mut next, mut paging) = (vec![], Some(path.to_owned()), Paging::default());
         while let Some(path) = next {
             let page = self.get::<Vec<T>>(&path).await?;
             all.extend(page.content);
-            next = page.next;
+            next = paging.check(page.next)?;
         }
         Ok(all)
     }
@@ -175,7 +178,9 @@ impl GitHub {
             let (status, headers, bytes) = match self.exchange(method.clone(), path, etag, body).await {
                 Ok(reply) => reply,
                 // Only signing in as an app fails in this way.
-                Err(octocrab::Error::GitHub { source, .. }) if source.status_code.is_client_error() => {
+                Err(octocrab::Error::GitHub { source, .. })
+                    if matches!(source.status_code.as_u16(), 401 | 403 | 404) =>
+                {
                     return Err(ApiError::Unauthorized);
                 }
                 Err(error) => return Err(failed(cause(&error))),
@@ -203,7 +208,10 @@ impl GitHub {
                 }
                 _ if limited => Err(ApiError::RateLimited(until.unwrap_or_else(Utc::now))),
                 200..300 => Ok(Some(Page {
-                    content: serde_json::from_slice(&bytes).map_err(|error| failed(error.to_string()))?,
+                    content: text::parse_json(&bytes).map_err(|error| failed(error.to_string()))?,
+                    served_at: value(header::DATE)
+                        .and_then(|date| DateTime::parse_from_rfc2822(date).ok())
+                        .map_or_else(Utc::now, |date| date.to_utc()),
                     etag: value(header::ETAG).map(str::to_owned),
                     next: value(header::LINK).and_then(|link| {
                         Some(regex!(r#"<([^>]+)>; *rel="next""#).captures(link)?[1].to_owned())
@@ -212,6 +220,8 @@ impl GitHub {
                 304 => Ok(None),
                 401 => Err(ApiError::Unauthorized),
                 status @ (301 | 404 | 410) => Err(ApiError::Gone { status, path: path.into() }),
+                // These say "not now", and nothing about the request or the token.
+                408 | 409 | 425 => Err(failed(status.to_string())),
                 status @ 300..500 => Err(ApiError::Refused { status, path: path.into(), message: message() }),
                 _ => Err(failed(status.to_string())),
             };

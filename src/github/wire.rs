@@ -1,9 +1,26 @@
 //! The parts of GitHub's replies that the bot reads. octocrab's own models fail on a null user.
 
 use chrono::{DateTime, Utc};
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use tracing::warn;
 
 use crate::model::{Origin, Remark, Report, ReportKind, State, Summary};
+
+/// The entries of a list that can be read, so that one bad entry does not hide the rest.
+pub struct Readable<T>(pub Vec<T>);
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Readable<T> {
+    fn deserialize<D: Deserializer<'de>>(list: D) -> Result<Self, D::Error> {
+        let read = |entry: Value| {
+            let passed_over =
+                |error: &_| warn!("passing over {}, which cannot be read: {error}", entry["html_url"]);
+            T::deserialize(&entry).inspect_err(passed_over).ok()
+        };
+        Ok(Self(Vec::<Value>::deserialize(list)?.into_iter().filter_map(read).collect()))
+    }
+}
 
 #[derive(Debug, Deserialize)]
 pub struct User {
@@ -150,12 +167,6 @@ pub struct CommitDetails {
 #[derive(Debug, Deserialize)]
 pub struct Signature {
     pub date: Option<DateTime<Utc>>,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct Comparison {
-    pub status: String,
-    pub commits: Vec<Commit>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use itertools::Itertools;
 
 use super::{OnBuild, stand_ins, unchanged};
 use crate::config::Channel;
 use crate::exec::Runner;
-use crate::judge::{Case, Claim, Need, Stage, examine};
+use crate::judge::{Case, Claim, Finding, Need, Stage, examine};
 use crate::model::Record;
 
 /// Repeats are made in batches, so that the first rare crash ends them.
@@ -27,6 +27,7 @@ pub struct Investigator<'a> {
     pub at_hand: &'a BTreeSet<usize>,
     /// Whether enough reproducers are due for quick checks to pay.
     pub quick_checks: bool,
+    pub jobs_at_once: usize,
 }
 
 #[derive(Default)]
@@ -35,6 +36,8 @@ pub struct Gathered {
     pub used: BTreeSet<usize>,
     /// The builds that it needs next, and that are not at hand.
     pub wanted: BTreeSet<usize>,
+    /// It stopped early after a slow run, so that other reports get their turn.
+    pub ran_slowly: bool,
 }
 
 impl Investigator<'_> {
@@ -46,24 +49,47 @@ impl Investigator<'_> {
         last: Stage,
         keep: impl AsyncFn(&[Record]) -> Result<()>,
     ) -> Result<Gathered> {
-        let mut used = BTreeSet::new();
+        let mut gathered = Gathered::default();
         for _ in 0..MOST_ROUNDS {
-            let needs = examine(case, claim, self.runnable).next_needs(last);
-            let (ready, waiting): (Vec<_>, Vec<_>) =
-                needs.into_iter().partition(|need| self.at_hand.contains(&need.build()));
+            let (ready, wanted) = self.next_needs(&examine(case, claim, self.runnable), last);
             if ready.is_empty() {
-                return Ok(Gathered { used, wanted: waiting.iter().map(Need::build).collect() });
+                return Ok(Gathered { wanted, ..gathered });
             }
-            used.extend(ready.iter().map(Need::build));
-            let met = join_all(ready.into_iter().map(|need| self.meet(case, need))).await;
+            gathered.used.extend(ready.iter().map(Need::build));
+            let meeting = stream::iter(ready).map(|need| self.meet(case, need));
+            let met: Vec<_> = meeting.buffer_unordered(self.jobs_at_once).collect().await;
             let (records, problems): (Vec<_>, Vec<_>) = met.into_iter().flatten().partition_result();
             keep(&records).await?;
+            gathered.ran_slowly =
+                records.iter().any(|record| matches!(record, Record::Run { run, .. } if run.is_slow()));
             case.add(records);
             if let Some(problem) = problems.into_iter().next() {
                 return Err(problem);
             }
+            if gathered.ran_slowly {
+                return Ok(gathered);
+            }
         }
         bail!("`{}` still needs runs after {MOST_ROUNDS} rounds", case.reproducer().command())
+    }
+
+    /// The next needs whose builds are at hand. Also gives the builds that the most urgent ones lack.
+    fn next_needs(&self, finding: &Finding, last: Stage) -> (Vec<Need>, BTreeSet<usize>) {
+        let mut wanted = BTreeSet::new();
+        for needs in finding.needs_by_stage(last) {
+            let (ready, waiting): (Vec<_>, Vec<_>) =
+                needs.into_iter().partition(|need| self.at_hand.contains(&need.build()));
+            if wanted.is_empty() {
+                wanted.extend(waiting.iter().map(Need::build));
+            }
+            // Narrowing a range by compiling takes days, and a fix can be confirmed in the meantime.
+            let may_overtake =
+                last == Stage::Confirm && matches!(self.channel, Channel::Source(_)) && finding.has_witness();
+            if !ready.is_empty() || !may_overtake {
+                return (ready, wanted);
+            }
+        }
+        (vec![], wanted)
     }
 
     pub fn on_build<'a>(&'a self, case: &'a Case, build: usize) -> OnBuild<'a> {
@@ -72,6 +98,7 @@ impl Investigator<'_> {
             channel: self.channel,
             build: &case.timeline.builds[build],
             owner: case.reproducer().fingerprint(),
+            jobs_at_once: self.jobs_at_once,
         }
     }
 

@@ -1,5 +1,7 @@
+use std::cell::Cell;
+
 use anyhow::Result;
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use itertools::Itertools;
 
 use crate::config::Channel;
@@ -13,6 +15,7 @@ pub struct OnBuild<'a> {
     pub build: &'a Build,
     /// The reproducer's fingerprint.
     pub owner: String,
+    pub jobs_at_once: usize,
 }
 
 impl OnBuild<'_> {
@@ -26,13 +29,16 @@ impl OnBuild<'_> {
         Ok((output.ending == Ending::Exit(0)).then(|| output.stdout.clone()))
     }
 
-    /// Runs the jobs side by side. One that fails loses none of the others.
+    /// Runs the jobs side by side, and starts no more after a slow one. One that fails loses none of the others.
     pub async fn record(&self, jobs: Vec<Job>) -> Vec<Result<Record>> {
-        let runs = join_all(jobs.iter().map(|job| self.run(job.clone()))).await;
-        let records = jobs
-            .into_iter()
-            .zip(runs)
-            .map(|(job, run)| Ok(Record::Run { build: self.build.id, job, run: run? }));
+        let ran_slowly = Cell::new(false);
+        let record = async |job: Job| {
+            let run = self.run(job.clone()).await?;
+            ran_slowly.set(ran_slowly.get() || run.is_slow());
+            Ok(Record::Run { build: self.build.id, job, run })
+        };
+        let started = jobs.into_iter().take_while(|_| !ran_slowly.get()).map(record);
+        let records: Vec<_> = stream::iter(started).buffer_unordered(self.jobs_at_once).collect().await;
         let join_repeats = |left: Result<Record>, right: Result<Record>| match (left, right) {
             (Ok(Record::Run { build, job, run }), Ok(Record::Run { run: again, .. }))
                 if run.is_like(&again) =>
@@ -41,6 +47,6 @@ impl OnBuild<'_> {
             }
             apart => Err(apart),
         };
-        records.coalesce(join_repeats).collect()
+        records.into_iter().coalesce(join_repeats).collect()
     }
 }

@@ -1,140 +1,173 @@
-//! Works through the reports that are due: first to a verdict for each, and then to its confirmation.
+//! The job that works through the reports that are due, a turn at a time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
-use futures::{StreamExt, stream};
+use futures::future::LocalBoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use itertools::Itertools;
 use tracing::{Instrument, info, info_span};
 
-use super::assess_report::{Pass, Progress, WantedBuild};
+use super::Bot;
+use super::assess_report::Setting;
+use super::board::{BackgroundJob, Control, PATIENCE};
 use super::channels::ChannelBuilds;
-use super::{Bot, SweepSummary};
-use crate::judge::Stage;
-use crate::model::ReportId;
-use crate::progress;
+use super::queue::{Lane, Turn, TurnEnd, WantedBuild};
+use crate::store::Due;
 use crate::text::fingerprint_of;
+use crate::{progress, triage};
 
 /// With fewer reports due, setting up for quick checks costs more than they save.
 const FEWEST_FOR_QUICK_CHECKS: usize = 10;
+/// How often, while it is busy, it looks for new work and tells the other jobs of its progress.
+const LOOK_UP_EVERY: Duration = Duration::from_millis(250);
+const JOB: BackgroundJob = BackgroundJob::Assess;
+
+enum Event {
+    Found(Result<Box<Work>>),
+    TurnEnded(Turn, TurnEnd),
+}
+
+/// What is due, and the builds that it is due for.
+struct Work {
+    round: u64,
+    due: Vec<Due>,
+    setting: Setting,
+}
 
 impl Bot {
-    /// Gets each channel's newest working build.
-    pub(super) async fn get_ready(
-        &self,
-        channels: &mut [ChannelBuilds],
-        sweep: &mut SweepSummary,
-    ) -> Result<()> {
-        self.keep_witnesses(channels).await?;
+    /// Returns once no report can get any further.
+    pub(super) async fn assess_due(&self) -> Result<()> {
+        let Work { round, due, setting } = *self.find_work().await?;
+        // Found out here, a sandbox that does not work is one problem and not one for each report.
         self.context.runner.check().await?;
-        for listed in channels {
-            self.take_newest(listed, sweep).await?;
-        }
-        Ok(())
-    }
-
-    pub(super) async fn assess_due(
-        &self,
-        channels: &mut [ChannelBuilds],
-        last: Stage,
-        sweep: &mut SweepSummary,
-    ) -> Result<()> {
-        let assessed_for = self.assessment_key(channels);
-        let due = self.store.due(&assessed_for).await?;
-        if due.is_empty() {
-            return Ok(());
-        }
-        let quick_checks = due.len() >= FEWEST_FOR_QUICK_CHECKS;
-        let mut pass = Pass::new(assessed_for, quick_checks, self.bot_name().await);
-        let unfinished = self.work_through(due, &pass, channels, sweep).await?;
-        if last == Stage::Confirm && !unfinished.is_empty() {
-            info!("every verdict is in; confirming {}", unfinished.len());
-            pass.last = Stage::Confirm;
-            self.work_through(unfinished, &pass, channels, sweep).await?;
-        }
-        Ok(())
-    }
-
-    /// Returns the reports that have work left after this pass.
-    async fn work_through(
-        &self,
-        mut ready: Vec<ReportId>,
-        pass: &Pass,
-        channels: &mut [ChannelBuilds],
-        sweep: &mut SweepSummary,
-    ) -> Result<Vec<ReportId>> {
-        let mut waiting: BTreeMap<ReportId, BTreeSet<WantedBuild>> = BTreeMap::new();
-        let mut unfinished = vec![];
-        let bar = progress::steps(
-            if pass.last == Stage::Confirm { "Confirming" } else { "Running" }.into(),
-            ready.len(),
-        );
+        let mut setting = self.take_in_work(round, due, setting, None);
+        let mut events: FuturesUnordered<LocalBoxFuture<Event>> = FuturesUnordered::new();
+        let (mut look_up, mut is_looking) = (tokio::time::interval(LOOK_UP_EVERY), false);
+        let (bar, mut has_all_verdicts) = (progress::steps("Running".into(), 0), false);
         loop {
-            let shared = &*channels;
-            let assess = async |id: ReportId| {
-                let span = info_span!("report", %id);
-                (self.assess_report(&id, pass, shared).instrument(span).await, id)
-            };
-            // Twice the width keeps the sandbox busy while results are read and stored.
-            let mut results =
-                stream::iter(ready).map(assess).buffer_unordered(2 * self.context.runner.width());
-            while let Some((assessed, id)) = results.next().await {
-                match sweep.attempt(assessed).map(|assessed| sweep.count(&id, assessed)) {
-                    Some(Progress::Waiting(builds)) => {
-                        waiting.insert(id, builds);
-                        continue;
-                    }
-                    Some(Progress::Unfinished) => unfinished.push(id),
-                    Some(Progress::Done) | None => {}
-                }
-                bar.inc(1);
+            while let Some(turn) = { self.board.queue().next_turn(self.context.runner.width()) } {
+                events.push(self.take_turn(turn, setting.clone()).boxed_local());
             }
-            drop(results);
-            // Only now, so that all who will want a build have asked for it, and it is fetched once.
-            let Some((channel, builds)) = self.next_to_prepare(&waiting, channels) else {
-                return Ok(unfinished);
-            };
-            self.prepare(&mut channels[channel], &builds, sweep).await?;
-            let was_prepared =
-                |wanted: &WantedBuild| wanted.channel == channel && builds.contains(&wanted.build);
-            ready = waiting
-                .extract_if(.., |_, wanted| wanted.iter().any(was_prepared))
-                .map(|(id, _)| id)
-                .collect();
+            if events.is_empty() {
+                break;
+            }
+            tokio::select! {
+                Some(event) = events.next() => match event {
+                    Event::Found(work) => {
+                        is_looking = false;
+                        if let Some(work) = self.board.attempt(JOB, work) {
+                            setting = self.take_in_work(work.round, work.due, work.setting, Some(&setting));
+                        }
+                    }
+                    Event::TurnEnded(turn, end) => {
+                        self.board.queue().end_turn(turn, end, |wanted| is_to_come(&setting.channels, wanted));
+                        bar.inc(1);
+                        has_all_verdicts = self.log_once_all_verdicts_are_in(has_all_verdicts);
+                    }
+                },
+                _ = look_up.tick() => {
+                    bar.set_length(bar.position() + self.board.queue().count(..) as u64);
+                    self.wake_followers();
+                    if !is_looking && self.board.take_call(JOB) {
+                        is_looking = true;
+                        events.push(self.find_work().map(Event::Found).boxed_local());
+                    }
+                }
+            }
         }
+        if bar.position() > 0 {
+            let live = self.store.rows().await?.iter().filter(|row| triage::is_live(row)).count();
+            self.board.notes().live_crashes = Some(live as u32);
+        }
+        Ok(())
     }
 
-    /// A channel's wanted builds that only need their smoke test, else the one build that most reports wait for.
-    fn next_to_prepare(
+    async fn find_work(&self) -> Result<Box<Work>> {
+        let round = self.board.round();
+        if self.board.queue().round() != round {
+            self.let_intake_go_first().await;
+        }
+        let channels = self.board.channels();
+        let key = self.assessment_key(&channels);
+        let due = self.store.due(&key).await?;
+        Ok(Box::new(Work { round, due, setting: Setting::new(key, channels, self.bot_name().await?) }))
+    }
+
+    /// A merged fix, a `mute` or a newer build that is about to be read would change what is drafted.
+    async fn let_intake_go_first(&self) {
+        let channels = self.board.channels();
+        let comes_first = |job: &BackgroundJob| match *job {
+            BackgroundJob::Builds(channel) => !channels[channel].timeline.is_compiled,
+            job => job.is_a_poll() || job == BackgroundJob::Details,
+        };
+        let first = self.board.enrolled().into_iter().filter(comes_first).collect_vec();
+        let are_through = |control: &Control| first.iter().all(|&job| !control.is_worth_waiting_for(job));
+        let _ = tokio::time::timeout(PATIENCE, self.board.control().wait_for(are_through)).await;
+    }
+
+    fn take_in_work(
         &self,
-        waiting: &BTreeMap<ReportId, BTreeSet<WantedBuild>>,
-        channels: &[ChannelBuilds],
-    ) -> Option<(usize, Vec<usize>)> {
-        let demand = waiting.values().flatten().counts();
-        let is_on_disk =
-            |wanted: &WantedBuild| channels[wanted.channel].is_on_disk(&self.context.runner, wanted.build);
-        let first = **demand.keys().max_by_key(|&&wanted| (is_on_disk(wanted), demand[wanted], wanted))?;
-        let with_it = demand
-            .keys()
-            .filter(|&&&wanted| wanted == first || wanted.channel == first.channel && is_on_disk(&wanted));
-        Some((first.channel, with_it.map(|wanted| wanted.build).collect()))
+        round: u64,
+        due: Vec<Due>,
+        found: Setting,
+        last: Option<&Setting>,
+    ) -> Arc<Setting> {
+        let has_many = due.iter().filter(|due| due.has_verdict).count() >= FEWEST_FOR_QUICK_CHECKS;
+        let setting = found.following(last, has_many);
+        self.board.queue().refresh(&setting.key, round, due, |wanted| is_to_come(&setting.channels, wanted));
+        setting.into()
+    }
+
+    async fn take_turn(&self, turn: Turn, setting: Arc<Setting>) -> Event {
+        let is_alone = self.board.queue().count(..) == 1;
+        let jobs_at_once = if turn.lane == Lane::Slow && !is_alone { 1 } else { self.context.runner.width() };
+        let span = info_span!("report", id = %turn.report);
+        let end = self.assess_report(&turn, &setting, jobs_at_once).instrument(span).await;
+        let resting =
+            || TurnEnd { revision: self.board.queue().revision_of(&turn.report), ..TurnEnd::default() };
+        let end = self.board.attempt(JOB, end).unwrap_or_else(resting);
+        Event::TurnEnded(turn, end)
+    }
+
+    fn log_once_all_verdicts_are_in(&self, were_in: bool) -> bool {
+        let queue = self.board.queue();
+        let are_in = queue.verdicts_to_come() + queue.waiting_for_builds() + queue.count(Lane::Slow..) == 0;
+        if are_in && !were_in && queue.count(..) > 0 && self.speaks {
+            info!("every verdict is in; {} are being confirmed", queue.count(..));
+        }
+        are_in
+    }
+
+    pub(super) fn wake_followers(&self) {
+        for channel in 0..self.context.config.channels.len() {
+            if !self.board.queue().demand(channel).is_empty() {
+                self.board.wake(BackgroundJob::Builds(channel));
+            }
+        }
+        self.board.wake(BackgroundJob::Answer);
+        self.board.wake(BackgroundJob::Deliver);
     }
 
     /// Changes with anything that could change a verdict without its report changing.
-    fn assessment_key(&self, channels: &[ChannelBuilds]) -> String {
-        let builds = channels.iter().map(|ChannelBuilds { timeline, .. }| {
-            let available = timeline.builds.iter().filter(|build| build.available);
-            (
-                timeline.newest().map(|build| build.id),
-                available.map(|build| (build.id, build.rank, build.date)).collect_vec(),
-            )
+    fn assessment_key(&self, channels: &[Arc<ChannelBuilds>]) -> String {
+        let builds = channels.iter().map(|listed| {
+            let usable = listed.timeline.usable.iter().map(|&build| &listed.timeline.builds[build]);
+            let usable = usable.map(|build| (build.id, build.rank, build.date)).collect_vec();
+            (usable, listed.timeline.abilities(), listed.is_getting_its_first_build())
         });
         let limits = self.context.config.sandbox.for_a_run();
         fingerprint_of(&(
-            env!("CARGO_PKG_VERSION"),
+            env!("JUDGE_SOURCES"),
             self.context.rules.fingerprint(),
             limits,
             builds.collect_vec(),
         ))
     }
+}
+
+fn is_to_come(channels: &[Arc<ChannelBuilds>], wanted: &WantedBuild) -> bool {
+    channels[wanted.channel].is_to_come(wanted.build)
 }

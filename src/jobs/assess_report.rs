@@ -1,150 +1,213 @@
-//! Gathers one report's evidence, and stores its assessment with the comments that this sets off.
+//! One turn of one report: gather its evidence, and store its assessment with the comments that this sets off.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use tracing::info;
 
+use super::board::BackgroundJob;
 use super::channels::ChannelBuilds;
 use super::git_history::GitLookup;
+use super::queue::{Next, Turn, TurnEnd, WantedBuild};
 use super::{Bot, Lock};
 use crate::builds::Repository;
-use crate::github::ApiError;
-use crate::investigate::Gathered;
+use crate::investigate::Investigator;
 use crate::judge::{Case, Claim, GitHistory, Stage, Timeline, assess, examine, with_git_history};
-use crate::model::{Assessment, Fix, ReportId, Reproducer, Verdict};
+use crate::model::{Assessment, Fix, Verdict};
 use crate::publish::reconcile;
 use crate::store::StoredReport;
 
-/// Lookups in a row that GitHub may leave unanswered before a sweep gives them up: each waits out its retries.
-const MOST_UNANSWERED: usize = 3;
+/// A comment goes without its likely commit rather than wait longer for it.
+const GIT_LOOKUP_DEADLINE: Duration = Duration::from_secs(20);
+/// Lookups in a row that may fail before the rest of a sweep does without them.
+const MOST_FAILED_LOOKUPS: usize = 3;
+const JOB: BackgroundJob = BackgroundJob::Assess;
 
-/// What the reports of one pass share.
-pub struct Pass {
-    /// The last stage whose work is done.
-    pub last: Stage,
-    assessed_for: String,
-    quick_checks: bool,
+/// What the turns have in common until the builds change.
+pub struct Setting {
+    pub key: String,
+    pub channels: Vec<Arc<ChannelBuilds>>,
     bot_name: String,
-    /// Reports with one reproducer take turns with it, and so share its runs.
-    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
-    unanswered_lookups: AtomicUsize,
+    quick_checks: bool,
+    shared: Arc<Shared>,
 }
 
-impl Pass {
-    pub fn new(assessed_for: String, quick_checks: bool, bot_name: String) -> Self {
-        let (turns, unanswered_lookups) = Default::default();
-        Self { last: Stage::CrossCheck, assessed_for, quick_checks, bot_name, turns, unanswered_lookups }
+#[derive(Default)]
+struct Shared {
+    /// Reports with one reproducer take turns with it, and so share its runs.
+    reproducers: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    failed_lookups: AtomicUsize,
+}
+
+impl Setting {
+    pub fn new(key: String, channels: Vec<Arc<ChannelBuilds>>, bot_name: String) -> Self {
+        Self { key, channels, bot_name, quick_checks: false, shared: Arc::default() }
+    }
+
+    pub fn following(self, last: Option<&Self>, has_many_due: bool) -> Self {
+        let quick_checks = has_many_due || last.is_some_and(|last| last.key == self.key && last.quick_checks);
+        Self { quick_checks, shared: last.map_or(self.shared.clone(), |last| last.shared.clone()), ..self }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct WantedBuild {
-    pub channel: usize,
-    pub build: usize,
-}
-
+/// A report's cases after the runs of a turn.
 #[derive(Default)]
-pub enum Progress {
-    #[default]
-    Done,
-    /// It has a verdict, and work left for a later pass.
-    Unfinished,
-    Waiting(BTreeSet<WantedBuild>),
-}
-
-#[derive(Default)]
-pub struct Assessed {
-    pub progress: Progress,
-    /// How many times a build gave new evidence on a reproducer.
-    pub answers: usize,
-    /// The verdict before and after, where one was stored.
-    pub verdicts: Option<(Option<Verdict>, Verdict)>,
-    /// What went wrong without costing the verdict.
-    pub problem: Option<anyhow::Error>,
+struct Gathering<'a> {
+    cases: Vec<Option<Case<'a>>>,
+    wanted: BTreeSet<WantedBuild>,
+    /// The builds that it wants need only their smoke test, or it has no channel yet.
+    is_about_to_go_on: bool,
+    waits_for_a_compiler: bool,
+    ran_slowly: bool,
+    has_failed: bool,
 }
 
 impl Bot {
     pub(super) async fn assess_report(
         &self,
-        id: &ReportId,
-        pass: &Pass,
-        channels: &[ChannelBuilds],
-    ) -> Result<Assessed> {
-        let stored = self.report(id).await?;
+        turn: &Turn,
+        setting: &Setting,
+        jobs_at_once: usize,
+    ) -> Result<TurnEnd> {
+        let stored = self.report(&turn.report).await?;
         let (claim, fixes) = self.claim(&stored).await?;
-        let (mut assessed, mut wanted, mut cases) = (Assessed::default(), BTreeSet::new(), vec![]);
-        for (index, reproducer) in stored.extraction.runnable().enumerate() {
-            // Guesses can only make a report less fixed.
-            let is_live = |case: &Case| examine(case, &claim, &[]).verdict().is_live();
-            if index == stored.extraction.reproducers.len() && cases.iter().flatten().any(is_live) {
-                break;
-            }
-            let Some(Gathering { channel, case, result }) =
-                self.gather(reproducer, &claim, pass, channels).await?
-            else {
-                cases.push(None);
-                continue;
-            };
-            match result {
-                Ok(gathered) => {
-                    assessed.answers += gathered.used.len();
-                    wanted.extend(gathered.wanted.into_iter().map(|build| WantedBuild { channel, build }));
-                }
-                Err(problem) => assessed.problem = Some(problem),
-            }
-            cases.push(Some(case));
+        let gathering = self.gather(&stored, &claim, turn.stage, setting, jobs_at_once).await?;
+        let end = |next| Ok(TurnEnd { revision: stored.revision, next, wanted: gathering.wanted.clone() });
+        let slow_or = |next| if gathering.ran_slowly { Next::GoOnSlowly } else { next };
+        if gathering.is_about_to_go_on || !stored.is_runnable() {
+            return end(slow_or(Next::Rest));
         }
-        if !wanted.is_empty() {
-            return Ok(Assessed { progress: Progress::Waiting(wanted), ..assessed });
-        }
-        let assessment = assess(&stored.extraction, &claim, &cases);
+        let assessment = assess(&stored.extraction, &claim, &gathering.cases);
         // Without a working build nothing is known, and what was known stands.
-        let lacks_builds =
-            assessment.unfinished || channels.iter().any(|listed| listed.timeline.newest().is_none());
-        if assessment.newest.is_none() && lacks_builds && stored.assessment.is_some() {
-            return Ok(assessed);
+        let lacks_builds = setting.channels.iter().any(|listed| listed.timeline.newest().is_none());
+        if assessment.newest.is_none()
+            && (assessment.unfinished || lacks_builds && stored.assessment.is_some())
+        {
+            return end(slow_or(Next::Rest));
         }
-        let listed =
-            channels.iter().find(|listed| Some(listed.channel.name()) == assessment.channel.as_deref());
-        let git = match listed {
-            Some(listed) => self.look_up_git_history(&stored, &assessment, &fixes, listed, pass).await,
-            None => Ok(GitHistory::default()),
+        let Some(assessment) = self.publish(&stored, assessment, &fixes, setting).await? else {
+            return end(Next::StartOver);
         };
-        let (has_git_history, no_builds) = (git.is_ok(), Timeline::default());
-        let git = git.map_err(|problem| assessed.problem.get_or_insert(problem)).unwrap_or_default();
-        let timeline = listed.map_or(&no_builds, |listed| &listed.timeline);
-        let assessment = with_git_history(assessment, git, timeline);
-        self.save_assessment(&stored, &assessment, timeline, pass, has_git_history).await?;
-
-        let before = stored.assessment.map(|old| old.verdict);
-        if before != Some(assessment.verdict) && self.speaks {
-            info!(parent: None, "{} {}: {}", stored.report.summary.name(), assessment.verdict, assessment.reason);
-        }
-        let has_work_left = assessment.unfinished && assessed.problem.is_none();
-        let progress = if has_work_left { Progress::Unfinished } else { Progress::Done };
-        Ok(Assessed { progress, verdicts: Some((before, assessment.verdict)), ..assessed })
+        let can_go_on =
+            !gathering.has_failed && (gathering.wanted.is_empty() || gathering.waits_for_a_compiler);
+        let confirms_next = assessment.unfinished && can_go_on && turn.stage < self.last_stage;
+        let is_recent =
+            assessment.change.as_ref().is_some_and(|change| !change.is_old_news(stored.known_build));
+        end(slow_or(if confirms_next { Next::Confirm { is_news: is_recent } } else { Next::Rest }))
     }
 
     async fn gather<'a>(
         &'a self,
-        reproducer: &Reproducer,
+        stored: &StoredReport,
         claim: &Claim,
-        pass: &Pass,
-        channels: &'a [ChannelBuilds],
-    ) -> Result<Option<Gathering<'a>>> {
-        let turn =
-            pass.turns.lock().expect("no holder panics").entry(reproducer.fingerprint()).or_default().clone();
-        let _turn = turn.lock().await;
-        let Some((channel, mut case)) = self.case(reproducer, claim, channels).await? else {
-            return Ok(None);
+        last: Stage,
+        setting: &'a Setting,
+        jobs_at_once: usize,
+    ) -> Result<Gathering<'a>> {
+        let mut gathering = Gathering::default();
+        for (index, reproducer) in stored.extraction.runnable().enumerate() {
+            // Guesses can only make a report less fixed.
+            let is_live = |case: &Case| examine(case, claim, &[]).verdict().is_live();
+            if index == stored.extraction.reproducers.len() && gathering.cases.iter().flatten().any(is_live) {
+                break;
+            }
+            let lock = setting
+                .shared
+                .reproducers
+                .lock()
+                .expect("no holder panics")
+                .entry(reproducer.fingerprint())
+                .or_default()
+                .clone();
+            let _lock = lock.lock().await;
+            let routed = self.case(reproducer, claim, &setting.channels).await?;
+            // Going to another channel in the meantime would start a history that is then thrown away.
+            let passed_over =
+                &setting.channels[..routed.as_ref().map_or(setting.channels.len(), |(channel, _)| *channel)];
+            let may_take_it = |listed: &Arc<ChannelBuilds>| {
+                listed.is_getting_its_first_build() && (routed.is_none() || !listed.timeline.is_compiled)
+            };
+            if passed_over.iter().any(may_take_it) {
+                return Ok(Gathering { is_about_to_go_on: true, ..Gathering::default() });
+            }
+            let Some((channel, mut case)) = routed else {
+                gathering.cases.push(None);
+                continue;
+            };
+            if !gathering.ran_slowly {
+                let listed = &setting.channels[channel];
+                let investigator = Investigator {
+                    quick_checks: setting.quick_checks,
+                    jobs_at_once,
+                    ..listed.investigator(&self.context.runner)
+                };
+                let keep = async |records: &[_]| self.store.add_evidence(reproducer, records).await;
+                let gathered =
+                    self.board.attempt(JOB, investigator.gather(&mut case, claim, last, keep).await);
+                gathering.has_failed |= gathered.is_none();
+                let gathered = gathered.unwrap_or_default();
+                self.board.notes().summary.answers += gathered.used.len();
+                gathering.ran_slowly = gathered.ran_slowly;
+                for build in gathered.wanted {
+                    gathering.wanted.insert(WantedBuild { channel, build: listed.timeline.builds[build].id });
+                    gathering.is_about_to_go_on |= listed.is_on_disk(&self.context.runner, build);
+                    gathering.waits_for_a_compiler |= listed.timeline.is_compiled;
+                }
+            }
+            gathering.cases.push(Some(case));
+        }
+        Ok(gathering)
+    }
+
+    /// Adds the git history and stores it. `None` where the report has changed since it was read.
+    async fn publish(
+        &self,
+        stored: &StoredReport,
+        assessment: Assessment,
+        fixes: &[Fix],
+        setting: &Setting,
+    ) -> Result<Option<Assessment>> {
+        let listed = setting
+            .channels
+            .iter()
+            .find(|listed| Some(listed.channel.name()) == assessment.channel.as_deref());
+        let no_builds = Timeline::default();
+        let timeline = listed.map_or(&no_builds, |listed| &listed.timeline);
+        let before = stored.assessment.as_ref().map(|old| old.verdict);
+        let has_history = (assessment.change.is_some() || !fixes.is_empty())
+            && !(assessment.unfinished && assessment.verdict.is_gone() && !assessment.is_sure());
+        let mut git = Some(GitHistory::default());
+        if let Some(listed) = listed.filter(|_| has_history) {
+            // No verdict waits for GitHub.
+            if before != Some(assessment.verdict)
+                && !self.save_assessment(stored, &assessment, timeline, setting, Saving::default()).await?
+            {
+                return Ok(None);
+            }
+            git = self
+                .board
+                .attempt(JOB, self.look_up_git_history(stored, &assessment, fixes, listed, setting).await);
+        }
+        let is_complete = git.is_some();
+        let assessment = with_git_history(assessment, git.unwrap_or_default(), timeline);
+        // For these the history decides between sending and drafting, and a draft stays one.
+        let needs_history =
+            matches!(assessment.verdict, Verdict::Rejected | Verdict::Crashes | Verdict::Flaky);
+        let saving = Saving {
+            may_speak: is_complete || !needs_history,
+            is_complete: is_complete && !assessment.unfinished,
         };
-        let investigator = channels[channel].investigator(&self.context.runner, pass.quick_checks);
-        let keep = async |records: &[_]| self.store.add_evidence(reproducer, records).await;
-        let result = investigator.gather(&mut case, claim, pass.last, keep).await;
-        Ok(Some(Gathering { channel, case, result }))
+        if !self.save_assessment(stored, &assessment, timeline, setting, saving).await? {
+            return Ok(None);
+        }
+        self.board.notes().summary.count_verdict(&stored.report.summary.id, before, assessment.verdict);
+        if before != Some(assessment.verdict) && self.speaks {
+            info!(parent: None, "{} {}: {}", stored.report.summary.name(), assessment.verdict, assessment.reason);
+        }
+        Ok(Some(assessment))
     }
 
     async fn look_up_git_history(
@@ -153,15 +216,9 @@ impl Bot {
         assessment: &Assessment,
         fixes: &[Fix],
         listed: &ChannelBuilds,
-        pass: &Pass,
+        setting: &Setting,
     ) -> Result<GitHistory> {
-        if assessment.change.is_none() && fixes.is_empty() {
-            return Ok(GitHistory::default());
-        }
-        anyhow::ensure!(
-            pass.unanswered_lookups.load(Ordering::Relaxed) < MOST_UNANSWERED,
-            "cannot look at the git history: GitHub has stopped answering"
-        );
+        let failed = &setting.shared.failed_lookups;
         let lookup = GitLookup {
             repository: Repository::of(
                 &listed.channel,
@@ -172,41 +229,46 @@ impl Bot {
             github: self.context.config.github.as_ref(),
             timeline: &listed.timeline,
         };
-        let found = lookup.about(assessment, stored.report.summary.number(), fixes).await;
-        let unanswered = match found.as_ref().err().and_then(anyhow::Error::downcast_ref::<ApiError>) {
-            Some(error) if error.stops_everything() => MOST_UNANSWERED,
-            Some(ApiError::Failed { .. }) => pass.unanswered_lookups.load(Ordering::Relaxed) + 1,
-            _ => 0,
+        let looking = async {
+            ensure!(
+                failed.load(Ordering::Relaxed) < MOST_FAILED_LOOKUPS,
+                "it has failed too often in this sweep"
+            );
+            let found = lookup.about(assessment, stored.report.summary.number(), fixes);
+            tokio::time::timeout(GIT_LOOKUP_DEADLINE, found)
+                .await
+                .unwrap_or_else(|_| Err(anyhow!("it takes too long")))
         };
-        pass.unanswered_lookups.store(unanswered, Ordering::Relaxed);
+        let found = looking.await;
+        failed.store(if found.is_ok() { 0 } else { failed.load(Ordering::Relaxed) + 1 }, Ordering::Relaxed);
         found.context("cannot look at the git history")
     }
 
+    /// Returns false, and stores nothing, where the report has changed since it was read.
     async fn save_assessment(
         &self,
         stored: &StoredReport,
         assessment: &Assessment,
         timeline: &Timeline,
-        pass: &Pass,
-        has_git_history: bool,
-    ) -> Result<()> {
-        let id = &stored.report.summary.id;
+        setting: &Setting,
+        saving: Saving,
+    ) -> Result<bool> {
         let (mut comments, mut _outbox) = (vec![], None);
         if self.speaks {
             _outbox = Some(Lock::outbox(&self.context.config.data_dir).await?);
-            let situation = self.situation(stored, Some(assessment), timeline, &pass.bot_name);
-            comments = reconcile(&situation, &self.store.comments_on(id).await?);
-            // It waits for the next pass rather than be drafted for lack of what that pass will bring.
-            comments.retain(|comment| has_git_history || !comment.state.is_waiting() && !comment.edited);
+            let situation = self.situation(stored, Some(assessment), timeline, &setting.bot_name);
+            comments = reconcile(&situation, &self.store.comments_on(&stored.report.summary.id).await?);
+            comments.retain(|comment| saving.may_speak || !comment.state.is_waiting() && !comment.edited);
         }
-        let assessed_for = if has_git_history && !assessment.unfinished { &pass.assessed_for } else { "" };
-        self.store.save_assessment(id, &stored.extraction, assessment, &comments, assessed_for).await
+        let assessed_for = if saving.is_complete { &setting.key } else { "" };
+        self.store.save_assessment(stored, assessment, &comments, assessed_for).await
     }
 }
 
-/// A reproducer's case after its runs. A run that failed leaves the evidence before it in place.
-struct Gathering<'a> {
-    channel: usize,
-    case: Case<'a>,
-    result: Result<Gathered>,
+#[derive(Default)]
+struct Saving {
+    /// Otherwise comments are only withdrawn.
+    may_speak: bool,
+    /// Otherwise the report stays due.
+    is_complete: bool,
 }

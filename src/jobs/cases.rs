@@ -31,7 +31,7 @@ impl Bot {
         &'a self,
         reproducer: &Reproducer,
         claim: &Claim,
-        channels: &'a [ChannelBuilds],
+        channels: &'a [Arc<ChannelBuilds>],
     ) -> Result<Option<(usize, Case<'a>)>> {
         let abilities: Vec<_> = channels.iter().map(|listed| listed.timeline.abilities()).collect();
         let Some(channel) = route(reproducer, &claim.symptom, &abilities) else { return Ok(None) };

@@ -1,20 +1,19 @@
 //! `check` and `reduce`: a sweep of one report, with a store that is thrown away.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 
-use super::channels::ChannelBuilds;
-use super::{Bot, Context, SweepSummary};
+use super::{Bot, Context, Running};
 use crate::investigate::{self, Irreducible, Reduction};
 use crate::judge::{Stage, examine};
 use crate::model::Report;
 use crate::store::{Details, Store, StoredReport};
 
 pub struct Checked {
-    pub bot: Bot,
+    pub bot: Arc<Bot>,
     pub stored: StoredReport,
-    channels: Vec<ChannelBuilds>,
 }
 
 pub struct Reduced {
@@ -25,49 +24,49 @@ pub struct Reduced {
 
 /// Does the work of every stage up to `last`.
 pub async fn check(context: Context, report: &Report, last: Stage) -> Result<Checked> {
-    let bot = Bot { context, store: Store::in_memory().await?, speaks: false };
+    let bot =
+        Arc::new(Bot { speaks: false, last_stage: last, ..Bot::new(context, Store::in_memory().await?) });
     let extraction = crate::intake::extract::extract(report);
     bot.store.save_report(None, report, &extraction, Details::Complete).await?;
-    let mut channels = vec![];
+    let mut problems = vec![];
     if extraction.missing.is_none() {
         bot.context.config.require_channel()?;
-        let mut sweep = SweepSummary::default();
-        channels = bot.list_channels(&mut sweep).await?;
-        if channels.len() < bot.context.config.channels.len()
-            || channels.iter().all(|listed| listed.timeline.builds.is_empty())
-        {
+        let running = Running::start(&bot).await?;
+        let summary = running.sweep().await;
+        running.stop().await;
+        problems = summary?.problems;
+        if bot.board.channels().iter().all(|listed| listed.timeline.builds.is_empty()) {
             let empty =
                 "found no builds. A folder of builds holds NAME/bin/TOOL for each, or has a bin/ of its own";
-            return Err(anyhow!(sweep.problems.pop().unwrap_or(empty.into())));
+            bail!(problems.pop().unwrap_or(empty.into()));
         }
-        bot.get_ready(&mut channels, &mut sweep).await?;
-        bot.assess_due(&mut channels, last, &mut sweep).await?;
     }
-    Ok(Checked { stored: bot.report(&report.summary.id).await?, bot, channels })
+    let stored = bot.report(&report.summary.id).await?;
+    match problems.into_iter().next() {
+        Some(problem) if stored.assessment.as_ref().is_none_or(|assessment| assessment.newest.is_none()) => {
+            bail!(problem)
+        }
+        _ => Ok(Checked { bot, stored }),
+    }
 }
 
 impl Checked {
     pub async fn reduce(&self, budget: Duration) -> Result<Reduced> {
-        self.bot.reduce(&self.stored, &self.channels, budget).await
+        self.bot.reduce(&self.stored, budget).await
     }
 }
 
 impl Bot {
     /// Works on the newest build that has the reported crash.
-    pub(super) async fn reduce(
-        &self,
-        stored: &StoredReport,
-        channels: &[ChannelBuilds],
-        budget: Duration,
-    ) -> Result<Reduced> {
+    pub(super) async fn reduce(&self, stored: &StoredReport, budget: Duration) -> Result<Reduced> {
         let reproducer =
             stored.deciding_reproducer().ok_or(Irreducible("there is no reproducer to reduce"))?;
-        let (claim, _) = self.claim(stored).await?;
+        let ((claim, _), channels) = (self.claim(stored).await?, self.board.channels());
         let (channel, case) = self
-            .case(reproducer, &claim, channels)
+            .case(reproducer, &claim, &channels)
             .await?
             .ok_or(Irreducible("no channel has a working build"))?;
-        let investigator = channels[channel].investigator(&self.context.runner, false);
+        let investigator = channels[channel].investigator(&self.context.runner);
         let (build, reproducer, crash, is_reported_crash) =
             examine(&case, &claim, investigator.runnable).best_crash().ok_or(Irreducible(
                 "it crashes on no build that is at hand, so there is nothing to keep while reducing",

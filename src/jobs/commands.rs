@@ -7,11 +7,12 @@ use chrono::{TimeDelta, Utc};
 use itertools::Itertools;
 use tracing::info;
 
-use super::channels::ChannelBuilds;
-use super::{Bot, Lock, SweepSummary, timeline_of};
+use super::board::BackgroundJob;
+use super::running::Memory;
+use super::{Bot, Lock, timeline_of};
 use crate::intake::{extract, sources};
 use crate::investigate::Irreducible;
-use crate::judge::{Stage, examine};
+use crate::judge::examine;
 use crate::model::{BotCommand, Report, ReportId, Verb};
 use crate::publish::replies::{self, Answer};
 use crate::store::{CommandState, StoredReport};
@@ -26,7 +27,7 @@ impl Bot {
     pub(super) async fn notice_commands(&self, report: &Report, is_new: bool) -> Result<()> {
         let candidates: Vec<_> =
             report.remarks_by_people().filter(|remark| remark.id != 0 && remark.body.contains('@')).collect();
-        let bot = if candidates.is_empty() { String::new() } else { self.bot_name().await };
+        let bot = if candidates.is_empty() { String::new() } else { self.bot_name().await? };
         for remark in candidates {
             if let Some(verb) = sources::commands::parse(&extract::own_words(&remark.body), &bot) {
                 let historical = is_new && remark.created_at < Some(Utc::now() - HISTORY_AFTER);
@@ -38,7 +39,9 @@ impl Bot {
                     seen_at: Utc::now(),
                     historical,
                 };
-                self.store.add_command(&command).await?;
+                if self.store.add_command(&command).await? {
+                    self.board.wake(BackgroundJob::Details);
+                }
             }
         }
         Ok(())
@@ -74,6 +77,7 @@ impl Bot {
                 Some(reply) => self.reply(&command, reply).await?,
                 None => self.store.advance_command(&command, CommandState::Accepted).await?,
             }
+            self.board.wake(BackgroundJob::Assess);
         }
         Ok(())
     }
@@ -87,68 +91,83 @@ impl Bot {
         if chosen.is_empty() {
             return Ok(Some(replies::nothing_to_use()));
         }
-        self.save(Some(stored), &Report { chosen, ..stored.report.clone() }, |_| stored.details)
-            .await
-            .map(|()| None)
+        self.change_report(&command.report, |old| {
+            old.map(|old| (Report { chosen: chosen.clone(), ..old.report.clone() }, Some(old.details)))
+        })
+        .await
+        .map(|()| None)
     }
 
-    pub(super) async fn answer_commands(
-        &self,
-        channels: &mut [ChannelBuilds],
-        sweep: &mut SweepSummary,
-    ) -> Result<()> {
+    pub(super) async fn answer_commands(&self, memory: &mut Memory) -> Result<()> {
         for command in self.store.commands(CommandState::Accepted).await? {
-            let answer = self.answer(&command, channels, sweep).await;
-            if let Some(Some(body)) = sweep.attempt(answer) {
-                self.reply(&command, body).await?;
+            if !memory.failed_commands.contains(&command.remark) {
+                self.board.say(BackgroundJob::Answer, format!("`{}` on #{}", command.verb, command.report));
+                if self.board.attempt(BackgroundJob::Answer, self.answer(&command).await).is_none() {
+                    memory.failed_commands.insert(command.remark);
+                }
+            }
+        }
+        for command in self.store.commands(CommandState::Rerun).await? {
+            if let Some(assessment) =
+                self.settled(&command.report).await?.and_then(|stored| stored.assessment)
+            {
+                self.reply(&command, replies::rechecked(&assessment)).await?;
             }
         }
         Ok(())
     }
 
-    /// `None` where it has to wait for a verdict.
-    async fn answer(
-        &self,
-        command: &BotCommand,
-        channels: &mut [ChannelBuilds],
-        sweep: &mut SweepSummary,
-    ) -> Result<Option<Answer>> {
-        let was_run = command.verb == Verb::Recheck && self.run_again(&command.report, channels).await?;
-        if was_run {
-            self.assess_due(channels, Stage::Confirm, sweep).await?;
-        }
-        let stored = self.report(&command.report).await?;
-        Ok(Some(match (command.verb, &stored.assessment) {
-            (Verb::Mute, _) => replies::muted(&self.bot_name().await),
+    /// Leaves a command as it is while its report is still being assessed.
+    async fn answer(&self, command: &BotCommand) -> Result<()> {
+        let stored = self.settled(&command.report).await?;
+        let assessed = stored.as_ref().and_then(|stored| Some((stored, stored.assessment.as_ref()?)));
+        let answer = match (command.verb, assessed) {
+            (Verb::Mute, _) => replies::muted(&self.bot_name().await?),
             (Verb::Unmute, _) => replies::unmuted(),
-            (_, None) => return Ok(None),
-            (Verb::Recheck, Some(assessment)) if was_run => replies::rechecked(assessment),
-            (Verb::Recheck, Some(assessment)) => replies::not_rechecked(assessment),
-            (Verb::Use, Some(assessment)) => replies::used(assessment),
-            (Verb::Bisect, Some(assessment)) => replies::bisected(assessment),
-            (Verb::Reduce, Some(_)) => match self.reduce(&stored, channels, REDUCTION_BUDGET).await {
+            (_, None) => return Ok(()),
+            (Verb::Recheck, Some((stored, assessment))) => {
+                if self.run_again(stored).await? {
+                    self.store.make_due(&command.report).await?;
+                    self.store.advance_command(command, CommandState::Rerun).await?;
+                    self.board.wake(BackgroundJob::Assess);
+                    return Ok(());
+                }
+                replies::not_rechecked(assessment)
+            }
+            (Verb::Use, Some((_, assessment))) => replies::used(assessment),
+            (Verb::Bisect, Some((_, assessment))) => replies::bisected(assessment),
+            (Verb::Reduce, Some((stored, _))) => match self.reduce(stored, REDUCTION_BUDGET).await {
                 Ok(reduced) => replies::reduced(&reduced.reduction, reduced.is_reported_crash),
                 Err(why) if why.is::<Irreducible>() => replies::not_reduced(&why.to_string()),
                 Err(problem) => return Err(problem),
             },
-        }))
+        };
+        self.reply(command, answer).await
+    }
+
+    /// The report, if its verdict is as good as it gets without waiting for a compiler.
+    async fn settled(&self, id: &ReportId) -> Result<Option<StoredReport>> {
+        let (stored, channels) = (self.report(id).await?, self.board.channels());
+        let queue = self.board.queue();
+        let is_settled = !stored.is_runnable()
+            || !stored.assessed_for.is_empty() && stored.assessed_for == queue.key()
+            || queue.is_settled(id, stored.revision, |wanted| channels[wanted.channel].timeline.is_compiled);
+        Ok(is_settled.then_some(stored))
     }
 
     /// Runs each of a report's reproducers once more on the newest build. Returns whether any could be.
-    async fn run_again(&self, id: &ReportId, channels: &[ChannelBuilds]) -> Result<bool> {
-        let stored = self.report(id).await?;
-        let (claim, _) = self.claim(&stored).await?;
+    async fn run_again(&self, stored: &StoredReport) -> Result<bool> {
+        let ((claim, _), channels) = (self.claim(stored).await?, self.board.channels());
         let mut was_run = false;
         for reproducer in stored.extraction.reproducers.iter().chain(stored.deciding_reproducer()).unique() {
-            let Some((channel, case)) = self.case(reproducer, &claim, channels).await? else { continue };
-            let investigator = channels[channel].investigator(&self.context.runner, false);
+            let Some((channel, case)) = self.case(reproducer, &claim, &channels).await? else { continue };
+            let investigator = channels[channel].investigator(&self.context.runner);
             let Some((newest, job)) = examine(&case, &claim, investigator.runnable).job_on_newest() else {
                 continue;
             };
             let records: Vec<_> =
                 investigator.on_build(&case, newest).record(vec![job]).await.into_iter().try_collect()?;
             self.store.add_evidence(reproducer, &records).await?;
-            self.store.make_due(id).await?;
             was_run = true;
         }
         Ok(was_run)
@@ -164,6 +183,7 @@ impl Bot {
             let situation = self.situation(&stored, stored.assessment.as_ref(), &timeline, "");
             self.store.save_comment(&situation.reply(key, body, &outbox)).await?;
         }
+        self.board.wake(BackgroundJob::Deliver);
         self.store.advance_command(command, CommandState::Answered).await
     }
 }

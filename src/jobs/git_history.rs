@@ -93,7 +93,7 @@ impl GitLookup<'_> {
             return Ok(None);
         };
         let commits = self
-            .commits(format!("range {from} {to}"), async |repository| {
+            .commits(format!("commits {from} {to}"), async |repository| {
                 repository.commits_between(from, to).await
             })
             .await?;

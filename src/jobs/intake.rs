@@ -1,12 +1,14 @@
-//! Takes what the sources find into the store.
+//! Takes what the sources find into the store, and fetches what their listings leave out.
 
 use anyhow::{Context, Result};
+use chrono::{DateTime, TimeDelta, Utc};
 use futures::{StreamExt, stream};
 use tracing::warn;
 
-use super::{Bot, SweepSummary};
+use super::board::BackgroundJob;
+use super::running::Memory;
+use super::{Bot, Lock};
 use crate::github::ApiError;
-use crate::health::SweepStatus;
 use crate::intake::extract::extract;
 use crate::intake::sources::{self, Item};
 use crate::model::{Origin, Report, ReportId, ReportKind, State};
@@ -16,79 +18,39 @@ use crate::text::regex;
 
 /// Well below GitHub's limit on concurrent requests.
 const FETCHES_AT_ONCE: usize = 4;
-/// The release that last extracted every stored report.
+/// Then it looks again at what is most urgent, since the import goes on beside it.
+const FETCHES_IN_A_ROW: usize = 200;
+/// The code that last extracted every stored report.
 const EXTRACTED_BY: &str = "extracted-by";
+/// GitHub answers 301 or 410 for an issue that was moved or deleted. A 404 may be its own fault or the token's.
+const MISSING_FOR_GOOD_AFTER: TimeDelta = TimeDelta::days(1);
+const JOB: BackgroundJob = BackgroundJob::Details;
 
 impl Bot {
-    /// Polls every source. Returns whether GitHub, if it is watched, has answered.
-    pub(super) async fn take_in(&self, sweep: &mut SweepSummary) -> Result<bool> {
-        let (config, store, repo) = (&self.context.config, &self.store, self.context.repo());
-        self.extract_again_after_upgrade().await?;
-        let accept = async |item| self.accept(item).await;
-        let (mut github_answers, earlier_problems) = (true, sweep.problems.len());
-        if let Some(github) = self.context.watched() {
-            github_answers = sweep
-                .attempt(sources::github::poll(github, store, accept).await.context("cannot poll GitHub"))
-                .is_some();
-        }
-        if let Some(reports) = &config.reports {
-            sweep.attempt(sources::folder::poll(&reports.path, repo, store, accept).await);
-        }
-        for (list, base) in
-            config.mailing_list.iter().flat_map(|list| list.urls.iter().map(move |url| (list, url.clone())))
-        {
-            sweep
-                .attempt(sources::archive::Poller { base, store, repo, accept }.poll(list.months_back).await);
-        }
-        if github_answers {
-            github_answers = self.complete_all(sweep).await?;
-        }
-        if sweep.problems.len() == earlier_problems {
-            SweepStatus::update(store, |status| status.last_poll = Some(chrono::Utc::now())).await?;
-        }
-        Ok(github_answers)
-    }
-
-    /// A new release may read more out of the same text.
-    async fn extract_again_after_upgrade(&self) -> Result<()> {
-        let version = env!("CARGO_PKG_VERSION");
-        if self.store.get::<String>(EXTRACTED_BY).await?.as_deref() != Some(version) {
-            for id in self.store.ids().await? {
-                if let Some(old) = self.store.report(&id).await? {
-                    self.save(Some(&old), &old.report, |_| old.details).await?;
+    pub(super) async fn accept(&self, item: Item) -> Result<()> {
+        match &item {
+            Item::Fix(fix) => self.store.add_fix(fix).await?,
+            Item::Revert(revert) => self.store.add_revert(revert).await?,
+            Item::Touched(number) => {
+                let old = self.store.report(&(*number).into()).await?;
+                if let Some(old) = old
+                    .filter(|old| old.report.summary.kind == ReportKind::Issue || old.extraction.about_crash)
+                {
+                    self.store.need_details(&old.report.summary.id).await?;
+                    self.board.wake(JOB);
                 }
+                return Ok(());
             }
-            self.store.set(EXTRACTED_BY, &version).await?;
-        }
-        Ok(())
-    }
-
-    async fn accept(&self, item: Item) -> Result<()> {
-        match item {
-            Item::Fix(fix) => self.store.add_fix(&fix).await,
-            Item::Revert(revert) => self.store.add_revert(&revert).await,
-            Item::Touched(number) => match self.store.report(&number.into()).await? {
-                Some(old) if old.report.summary.kind == ReportKind::Issue || old.extraction.about_crash => {
-                    self.store.need_details(&old.report.summary.id).await
-                }
-                _ => Ok(()),
-            },
-            Item::Removed(id) => match self.store.report(&id).await? {
-                Some(old) if old.report.summary.origin != Origin::Github => self.mark_gone(&old).await,
-                _ => Ok(()),
-            },
-            Item::Report(ref report) | Item::Part(ref report) | Item::Reply(ref report) => {
-                let old = self.store.report(&report.summary.id).await?;
-                let Some(report) = self.merge(old.as_ref().map(|old| &old.report), item) else {
-                    return Ok(());
+            Item::Removed(id) => self.mark_gone(id, |old| old.summary.origin != Origin::Github).await?,
+            Item::Report(report) | Item::Part(report) | Item::Reply(report) => {
+                let merged = |old: Option<&StoredReport>| {
+                    Some((self.merge(old.map(|old| &old.report), item.clone())?, None))
                 };
-                let completer = self.context.completer();
-                self.save(old.as_ref(), &report, |extraction| {
-                    if completer.has_work(&report, extraction) { Details::Needed } else { Details::Complete }
-                })
-                .await
+                return self.change_report(&report.summary.id, merged).await;
             }
         }
+        self.board.wake(BackgroundJob::Assess);
+        Ok(())
     }
 
     /// As [`sources::merge`], for what belongs to the watched labels and repository.
@@ -119,101 +81,170 @@ impl Bot {
         sources::merge(old, &item)
     }
 
-    pub(super) async fn save(
+    /// Stores what `change` makes of a report, and starts over if another job has changed it meanwhile.
+    /// Unless `change` says which details it has, those that are missing get fetched.
+    pub(super) async fn change_report(
+        &self,
+        id: &ReportId,
+        change: impl Fn(Option<&StoredReport>) -> Option<(Report, Option<Details>)>,
+    ) -> Result<()> {
+        loop {
+            let old = self.store.report(id).await?;
+            let Some((report, details)) = change(old.as_ref()) else { return Ok(()) };
+            if self.save(old.as_ref(), &report, details).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns false, and stores nothing, where the report is no longer `old`.
+    async fn save(
         &self,
         old: Option<&StoredReport>,
         report: &Report,
-        details: impl Fn(&crate::model::Extraction) -> Details,
-    ) -> Result<()> {
+        details: Option<Details>,
+    ) -> Result<bool> {
         let extraction = extract(report);
-        let details = details(&extraction);
+        let has_work = || self.context.completer().has_work(report, &extraction);
+        let details = details.unwrap_or_else(|| if has_work() { Details::Needed } else { Details::Complete });
         if old.is_some_and(|old| {
             old.report == *report && old.extraction == extraction && old.details == details
         }) {
-            return Ok(());
+            return Ok(true);
         }
-        self.store.save_report(old, report, &extraction, details).await?;
+        if !self.store.save_report(old, report, &extraction, details).await? {
+            return Ok(false);
+        }
         // No assessment will come to withdraw what was drafted for it.
-        if old.is_some_and(|old| !old.extraction.reproducers.is_empty())
-            && (extraction.reproducers.is_empty() || report.summary.state == State::Gone)
-        {
+        let is_gone = extraction.reproducers.is_empty() || report.summary.state == State::Gone;
+        if is_gone && old.is_some_and(|old| !old.extraction.reproducers.is_empty()) {
+            let _outbox = Lock::outbox(&self.context.config.data_dir).await?;
             self.store.withdraw_comments(&report.summary.id).await?;
         }
-        Ok(())
-    }
-
-    async fn mark_gone(&self, old: &StoredReport) -> Result<()> {
-        let mut report = old.report.clone();
-        report.summary.state = State::Gone;
-        self.save(Some(old), &report, |_| Details::Complete).await
-    }
-
-    /// Returns whether GitHub is still answering.
-    async fn complete_all(&self, sweep: &mut SweepSummary) -> Result<bool> {
-        let ids = self.store.incomplete().await?;
-        let bar = progress::steps("Fetching comments, tests and links".into(), ids.len());
-        let mut results = stream::iter(ids)
-            .map(|id| async move {
-                self.complete(&id, false).await.with_context(|| format!("cannot complete report {id}"))
-            })
-            .buffer_unordered(FETCHES_AT_ONCE);
-        let mut failures_in_a_row = 0;
-        while let Some(result) = results.next().await {
-            bar.inc(1);
-            let unanswered = result
-                .as_ref()
-                .is_err_and(|problem| matches!(problem.downcast_ref(), Some(ApiError::Failed { .. })));
-            failures_in_a_row = if unanswered { failures_in_a_row + 1 } else { 0 };
-            match result {
-                Ok(()) => {}
-                Err(problem) if problem.downcast_ref().is_none_or(ApiError::stops_everything) => {
-                    sweep.note(problem);
-                    return Ok(false);
-                }
-                // The rest wait for the next sweep. Delivery goes on, as it fetches each report itself.
-                Err(problem) if failures_in_a_row > FETCHES_AT_ONCE => {
-                    sweep.note(problem);
-                    break;
-                }
-                // One bad report never stops a sweep.
-                Err(problem) => warn!("{problem:#}"),
-            }
+        if details == Details::Needed {
+            self.board.wake(JOB);
+        } else if !is_gone {
+            self.board.wake(BackgroundJob::Assess);
         }
         Ok(true)
     }
 
-    /// Fetches a report's details, and with `refresh` the report itself.
-    pub(super) async fn complete(&self, id: &ReportId, refresh: bool) -> Result<()> {
-        let Some(old) = self.store.report(id).await? else { return Ok(()) };
-        let mut report = old.report.clone();
-        let fetched = async {
-            if let (true, Some(github), Some(number)) =
-                (refresh, self.context.watched(), report.summary.number())
-            {
-                let current = Item::Report(github.issue(number).await?.into());
-                report = self.merge(Some(&old.report), current).unwrap_or_else(|| old.report.clone());
+    async fn mark_gone(&self, id: &ReportId, if_it: impl Fn(&Report) -> bool) -> Result<()> {
+        self.change_report(id, |old| {
+            let mut report = old.map(|old| old.report.clone()).filter(&if_it)?;
+            report.summary.state = State::Gone;
+            Some((report, Some(Details::Complete)))
+        })
+        .await
+    }
+
+    /// Changed code may read more out of the same text.
+    pub async fn extract_again_after_upgrade(&self) -> Result<()> {
+        let code = env!("EXTRACTION_SOURCES");
+        if self.store.get::<String>(EXTRACTED_BY).await?.as_deref() != Some(code) {
+            for id in self.store.ids().await? {
+                self.change_report(&id, |old| old.map(|old| (old.report.clone(), Some(old.details)))).await?;
             }
-            self.context.completer().complete(&mut report).await
+            self.store.set(EXTRACTED_BY, &code).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn fetch_details(&self, memory: &mut Memory) -> Result<()> {
+        while !memory.has_given_up {
+            let incomplete = self.store.incomplete().await?;
+            let ids: Vec<_> = incomplete.into_iter().filter(|id| !memory.reports.contains(id)).collect();
+            let accepted = self.accept_commands().await;
+            memory.has_given_up = self.board.attempt(JOB, accepted).is_none();
+            if ids.is_empty() {
+                break;
+            }
+            self.board.say(JOB, format!("{} reports to go", ids.len()));
+            self.complete_some(ids, memory).await;
+        }
+        Ok(())
+    }
+
+    async fn complete_some(&self, mut ids: Vec<ReportId>, memory: &mut Memory) {
+        let bar = progress::steps("Fetching comments, tests and links".into(), ids.len());
+        ids.truncate(FETCHES_IN_A_ROW);
+        let complete = async |id: ReportId| {
+            (self.complete(&id, false).await.with_context(|| format!("cannot complete report {id}")), id)
         };
-        match fetched.await {
-            Ok(items) => {
-                for item in items {
-                    Box::pin(self.accept(item)).await?;
-                }
-                self.notice_commands(&report, old.report.remarks.is_empty() && old.assessment.is_none())
-                    .await?;
-                let may_pass = report.linked.iter().any(|linked| linked.retries_left > 0);
-                self.save(Some(&old), &report, |_| if may_pass { Details::Retry } else { Details::Complete })
-                    .await
+        let mut results = stream::iter(ids).map(complete).buffer_unordered(FETCHES_AT_ONCE);
+        let mut failures_in_a_row = 0;
+        while let Some((result, id)) = results.next().await {
+            bar.inc(1);
+            if !matches!(result, Ok(Details::Complete)) {
+                memory.reports.insert(id);
             }
-            Err(problem) if matches!(problem.downcast_ref(), Some(ApiError::Gone { .. })) => {
-                // A token that has lost its access gets a 404 for everything.
-                if let Some(github) = self.context.watched() {
-                    github.get::<serde::de::IgnoredAny>(&github.changed_issues_path()).await?;
-                }
-                self.mark_gone(&old).await
+            let Err(problem) = result else {
+                failures_in_a_row = 0;
+                continue;
+            };
+            let from_github = problem.downcast_ref::<ApiError>();
+            failures_in_a_row += usize::from(matches!(from_github, Some(ApiError::Failed { .. })));
+            if from_github.is_none_or(ApiError::stops_everything) || failures_in_a_row > FETCHES_AT_ONCE {
+                memory.has_given_up = true;
+                return self.board.note(JOB, problem);
             }
-            Err(problem) => Err(problem),
+            // One bad report never stops a sweep.
+            warn!("{problem:#}");
         }
     }
+
+    /// Fetches a report's details, and with `refresh` the report itself. Returns what is then left to fetch.
+    pub(super) async fn complete(&self, id: &ReportId, refresh: bool) -> Result<Details> {
+        loop {
+            let old = self.report(id).await?;
+            let (report, items) = match self.fetch(&old.report, refresh).await {
+                Ok(fetched) => fetched,
+                Err(problem) if self.is_gone_for_good(id, &problem).await? => {
+                    return self.mark_gone(id, |_| true).await.map(|()| Details::Complete);
+                }
+                Err(problem) => return Err(problem),
+            };
+            for item in items {
+                self.accept(item).await?;
+            }
+            self.store.remove(&missing_since_key(id)).await?;
+            let may_pass = report.linked.iter().any(|linked| linked.retries_left > 0);
+            let details = if may_pass { Details::Retry } else { Details::Complete };
+            // First, so that no kill can leave a comment stored and its command unseen.
+            self.notice_commands(&report, old.report.remarks.is_empty() && old.assessment.is_none()).await?;
+            if self.save(Some(&old), &report, Some(details)).await? {
+                return Ok(details);
+            }
+        }
+    }
+
+    async fn fetch(&self, old: &Report, refresh: bool) -> Result<(Report, Vec<Item>)> {
+        let mut report = old.clone();
+        if let (true, Some(github), Some(number)) = (refresh, self.context.watched(), old.summary.number()) {
+            let current = Item::Report(github.issue(number).await?.into());
+            report = self.merge(Some(old), current).unwrap_or(report);
+        }
+        let items = self.context.completer().complete(&mut report).await?;
+        Ok((report, items))
+    }
+
+    async fn is_gone_for_good(&self, id: &ReportId, problem: &anyhow::Error) -> Result<bool> {
+        let (Some(ApiError::Gone { status, .. }), Some(github)) =
+            (problem.downcast_ref(), self.context.watched())
+        else {
+            return Ok(false);
+        };
+        if *status != 404 {
+            return Ok(true);
+        }
+        // A token that has lost its access gets a 404 for everything.
+        github.get::<serde::de::IgnoredAny>(&github.changed_issues_path()).await?;
+        let since: DateTime<Utc> = self.store.get(&missing_since_key(id)).await?.unwrap_or_else(Utc::now);
+        self.store.set(&missing_since_key(id), &since).await?;
+        Ok(Utc::now() - since > MISSING_FOR_GOOD_AFTER)
+    }
+}
+
+fn missing_since_key(id: &ReportId) -> String {
+    format!("missing-since {id}")
 }

@@ -1,7 +1,9 @@
-//! One pass: poll, take the newest build, rerun what is due, narrow changes, draft or send.
+//! The background jobs, which join the other modules through the store: polling, getting builds,
+//! assessing, answering, delivering and mailing. None waits for another beyond [`board::PATIENCE`].
 
 mod assess;
 mod assess_report;
+mod board;
 mod cases;
 mod channels;
 mod check;
@@ -11,31 +13,36 @@ mod details;
 mod git_history;
 mod intake;
 mod lock;
+mod login;
+mod mail;
+mod poll;
+mod queue;
+mod running;
+mod send;
+mod status;
 
+pub use board::SweepSummary;
 pub use cases::{outcomes_by_build, timeline_of};
 pub use check::{Checked, Reduced, check};
 pub use details::Completer;
 pub use lock::Lock;
+pub use mail::{send_digest, send_digests_on_schedule};
+pub use running::Running;
 
-use std::collections::HashMap;
+use std::time::Duration;
 
 use anyhow::Result;
-use chrono::Utc;
-use tracing::info;
+use chrono::{DateTime, Utc};
 
-use self::assess_report::{Assessed, Progress};
-use self::channels::ChannelBuilds;
+use self::board::Board;
 use crate::builds;
 use crate::config::{Channel, Config};
 use crate::exec::Runner;
 use crate::github::GitHub;
-use crate::health::{Nightly, SweepStatus};
 use crate::intake::sources::links::Fetcher;
 use crate::judge::Stage;
-use crate::model::{ReportId, Verdict};
 use crate::rewrite::Rules;
 use crate::store::Store;
-use crate::triage;
 
 /// The outside world as the configuration describes it.
 pub struct Context {
@@ -82,120 +89,24 @@ impl Context {
 pub struct Bot {
     pub context: Context,
     pub store: Store,
-    /// False for `check`, which neither drafts comments nor logs verdicts.
+    board: Board,
+    /// False for `check`, which polls nothing, drafts nothing and logs no verdicts.
     speaks: bool,
-}
-
-/// What a pass did.
-#[derive(Debug, Default, serde::Serialize)]
-pub struct SweepSummary {
-    /// Reports whose verdict was worked out again.
-    pub assessed: usize,
-    /// Answers obtained from builds, each of one or more runs.
-    pub answers: usize,
-    pub changed: usize,
-    pub sent: usize,
-    /// What was left undone. The next pass takes it up.
-    pub problems: Vec<String>,
-    /// The verdict that each assessed report had before the pass.
-    #[serde(skip)]
-    verdicts_before: HashMap<ReportId, Option<Verdict>>,
-}
-
-impl SweepSummary {
-    fn note(&mut self, problem: anyhow::Error) {
-        let problem = format!("{problem:#}");
-        if !self.problems.contains(&problem) {
-            tracing::error!("{problem}");
-            self.problems.push(problem);
-        }
-    }
-
-    fn count(&mut self, report: &ReportId, assessed: Assessed) -> Progress {
-        self.answers += assessed.answers;
-        if let Some((last, now)) = assessed.verdicts {
-            let first = *self.verdicts_before.entry(report.clone()).or_insert(last);
-            self.assessed = self.verdicts_before.len();
-            self.changed = self.changed + usize::from(first != Some(now)) - usize::from(first != last);
-        }
-        assessed.problem.into_iter().for_each(|problem| self.note(problem));
-        assessed.progress
-    }
-
-    fn attempt<T>(&mut self, result: Result<T>) -> Option<T> {
-        result.map_err(|problem| self.note(problem)).ok()
-    }
+    /// How far each report's work goes.
+    last_stage: Stage,
 }
 
 impl Bot {
     pub fn new(context: Context, store: Store) -> Self {
-        Self { context, store, speaks: true }
+        Self { context, store, board: Board::default(), speaks: true, last_stage: Stage::Confirm }
     }
+}
 
-    /// A part that fails is noted and the others carry on.
-    pub async fn sweep(&self) -> Result<SweepSummary> {
-        let mut summary = SweepSummary::default();
-        SweepStatus::update(&self.store, |status| {
-            status.first_started = status.first_started.or(Some(Utc::now()))
-        })
-        .await?;
-        // Builds are listed before reports are read, so that a report knows which builds came before it.
-        let mut channels = self.list_channels(&mut summary).await?;
-        let github_answers = self.take_in(&mut summary).await?;
-        // With a channel missing, reports would move to another and lose their history.
-        if channels.len() == self.context.config.channels.len() {
-            let acted = self.act(&mut channels, github_answers, &mut summary).await;
-            summary.attempt(acted);
-        }
-        self.record_status(&channels, &summary).await?;
-        info!(
-            "sweep done: {} reports assessed, {} answers from builds, {} verdicts changed, {} comments sent",
-            summary.assessed, summary.answers, summary.changed, summary.sent
-        );
-        Ok(summary)
-    }
-
-    async fn act(
-        &self,
-        channels: &mut [ChannelBuilds],
-        github_answers: bool,
-        summary: &mut SweepSummary,
-    ) -> Result<()> {
-        if github_answers {
-            summary.attempt(self.accept_commands().await);
-        }
-        self.get_ready(channels, summary).await?;
-        self.assess_due(channels, Stage::Confirm, summary).await?;
-        self.answer_commands(channels, summary).await?;
-        if github_answers { self.deliver(summary).await } else { Ok(()) }
-    }
-
-    async fn record_status(&self, channels: &[ChannelBuilds], summary: &SweepSummary) -> Result<()> {
-        let live = if summary.assessed > 0 {
-            Some(self.store.rows().await?.iter().filter(|row| triage::is_live(row)).count())
-        } else {
-            None
-        };
-        let now = Utc::now();
-        SweepStatus::update(&self.store, |status| {
-            (status.last_finished, status.problems) = (Some(now), summary.problems.clone());
-            for (channel, build) in
-                channels.iter().filter_map(|listed| Some((listed.channel.name(), listed.timeline.newest()?)))
-            {
-                if status
-                    .newest
-                    .get(channel)
-                    .is_none_or(|known| (&known.name, known.date) != (&build.name, build.date))
-                {
-                    status.newest.insert(
-                        channel.to_owned(),
-                        Nightly { name: build.name.clone(), date: build.date, arrived: now },
-                    );
-                }
-            }
-            let day = status.newest.values().map(Nightly::made).max().unwrap_or(now).date_naive();
-            status.census.extend(live.map(|live| (day, live as u32)));
-        })
-        .await
+/// For ever, without a time.
+async fn sleep_until(time: Option<DateTime<Utc>>) {
+    let Some(time) = time else { return std::future::pending().await };
+    // In short naps, since the clock that timers use stands still while a machine sleeps.
+    while let Ok(left) = (time - Utc::now()).to_std() {
+        tokio::time::sleep(left.min(Duration::from_secs(60))).await;
     }
 }

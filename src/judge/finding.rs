@@ -73,10 +73,22 @@ impl<'a> Finding<'a> {
         self.row.verdict
     }
 
-    /// What to do next, if it belongs to `last` or an earlier stage. These needs do not depend on each other.
-    pub fn next_needs(&self, last: Stage) -> Vec<Need> {
-        let first = self.needs.iter().map(|(stage, _)| *stage).min().filter(|&first| first <= last);
-        self.needs.iter().filter(|(stage, _)| Some(*stage) == first).map(|(_, need)| need.clone()).collect()
+    /// What to do, up to the stage `last`. The needs of one stage do not depend on each other.
+    pub fn needs_by_stage(&self, last: Stage) -> Vec<Vec<Need>> {
+        let stages = self
+            .needs
+            .iter()
+            .map(|(stage, _)| *stage)
+            .filter(|&stage| stage <= last)
+            .collect::<BTreeSet<_>>();
+        let of = |wanted: Stage| {
+            self.needs.iter().filter(move |(stage, _)| *stage == wanted).map(|(_, need)| need.clone())
+        };
+        stages.into_iter().map(|stage| of(stage).collect()).collect()
+    }
+
+    pub fn has_witness(&self) -> bool {
+        self.row.witness.is_some()
     }
 
     /// The newest runnable build with the reported crash, else with any crash; what was run there; and

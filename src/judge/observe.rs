@@ -197,7 +197,7 @@ impl Observer<'_> {
         if runs.is_empty() {
             return Err(Missing(vec![job]));
         }
-        // A timeout counts only where it also happens with nothing else running.
+        // A timeout counts only where it also happens with a core to itself.
         if runs.iter().any(|run| run.output.ending == Ending::Timeout) {
             match self.run_of(Job { alone: true, ..job }) {
                 Ok(alone) => runs.push(alone),

@@ -169,7 +169,7 @@ fn short_of_an_answer(history: &History, newest: usize, witness: Option<usize>) 
     match (&seen.outcome, history.presence(newest, witness)) {
         (Outcome::Timeout, _) => Some((
             Verdict::Hangs,
-            format!("Does not finish on {now} within the time limit, even when run alone"),
+            format!("Does not finish on {now} within the time limit, even with a core to itself"),
         )),
         (Outcome::DoesNotLoad { error }, _) => Some((
             Verdict::Outdated,

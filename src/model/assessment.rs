@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
-use super::{BuildRange, BuildRef, Crash, Doubt, Event, Fix, Update};
+use super::{BuildId, BuildRange, BuildRef, Crash, Doubt, Event, Fix, Update};
 
 /// In order of precedence: a report with several reproducers takes the first that any has.
 #[derive(
@@ -148,6 +148,11 @@ pub struct Change {
 }
 
 impl Change {
+    /// Both builds were there before the bot, which knew of `known_build` then, saw the report.
+    pub fn is_old_news(&self, known_build: BuildId) -> bool {
+        self.preexisting || self.after.id <= known_build
+    }
+
     pub fn range(&self) -> BuildRange {
         BuildRange { before: self.before.id, after: self.after.id }
     }

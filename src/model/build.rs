@@ -22,6 +22,8 @@ pub struct Build {
     pub location: String,
     /// Changes when the contents do. `sha256:HEX` is checked after a download.
     pub digest: String,
+    /// What else decides whether it works: a folder's files and their modes, or the compilers on this machine.
+    pub surroundings: Option<String>,
     /// Known once it has passed its smoke test.
     pub abilities: Option<Abilities>,
     /// Why it failed to build or failed its smoke test.

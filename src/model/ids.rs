@@ -11,9 +11,14 @@ use serde::{Deserialize, Serialize};
 pub struct BuildId(pub i64);
 
 /// An entry of the outbox.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, FromStr, Serialize, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, FromStr, Serialize, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct CommentId(pub i64);
+
+/// Counts the changes to a report and to what is known of it. A verdict is stored only for the one it was reached on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct Revision(pub i64);
 
 /// A job's fingerprint.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]

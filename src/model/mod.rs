@@ -23,7 +23,7 @@ pub use commit::{Commit, Fix, Revert, fixed_issues, pull_number, reverted, same_
 pub use crash::{Crash, CrashKind};
 pub use doubt::Doubt;
 pub use evidence::{Evidence, Record, StandIn, StandInKind, Unchanged};
-pub use ids::{BuildId, CommentId, JobId, ReportId};
+pub use ids::{BuildId, CommentId, JobId, ReportId, Revision};
 pub use observation::{Observation, Outcome, Update};
 pub use outbox::{BuildRange, Comment, CommentState, Event, MARKER, Reason};
 pub use report::{Linked, Origin, Remark, Report, ReportKind, State, Summary};

@@ -119,9 +119,15 @@ pub struct Comment {
     /// It has been a draft, and so is never sent without a person.
     #[serde(skip)]
     pub was_draft: bool,
-    /// A request to post it has left, so it may be on GitHub whatever `state` says.
+    /// When a request to post it left, whose result is not known. It may be on GitHub whatever `state` says.
     #[serde(skip)]
-    pub attempted: bool,
+    pub attempted_at: Option<DateTime<Utc>>,
+    /// It was looked for since then, too early to be sure that it will not arrive.
+    #[serde(skip)]
+    pub was_looked_for: bool,
+    /// The body as it was last written to GitHub.
+    #[serde(skip)]
+    pub posted_body: Option<String>,
     /// The body has changed since it was sent.
     pub edited: bool,
     pub github_id: Option<u64>,
@@ -157,7 +163,9 @@ impl Comment {
             reason: None,
             body,
             was_draft: false,
-            attempted: false,
+            attempted_at: None,
+            was_looked_for: false,
+            posted_body: None,
             edited: false,
             github_id: None,
             created_at: now,
@@ -186,9 +194,32 @@ impl Comment {
         Self { state: CommentState::Withdrawn, reason: Some(reason), ..self }
     }
 
+    pub fn attempt(self, at: DateTime<Utc>) -> Self {
+        let posted_body =
+            self.posted_body.clone().filter(|_| self.is_uncertain()).or_else(|| Some(self.body.clone()));
+        Self { attempted_at: Some(at), was_looked_for: false, posted_body, ..self }
+    }
+
+    pub fn is_uncertain(&self) -> bool {
+        self.attempted_at.is_some() && self.state != CommentState::Sent
+    }
+
+    pub fn mark_edited(self) -> Self {
+        Self { edited: false, posted_body: Some(self.body.clone()), ..self }
+    }
+
     pub fn mark_sent(self, github_id: u64, at: DateTime<Utc>) -> Self {
         let (github_id, sent_at) = (Some(github_id), Some(at));
-        Self { state: CommentState::Sent, reason: None, attempted: false, github_id, sent_at, ..self }
+        let posted_body = self.posted_body.clone().or_else(|| Some(self.body.clone()));
+        Self {
+            state: CommentState::Sent,
+            reason: None,
+            attempted_at: None,
+            posted_body,
+            github_id,
+            sent_at,
+            ..self
+        }
     }
 
     /// As people type it.

@@ -25,7 +25,7 @@ pub struct Job {
     pub reproducer: Reproducer,
     /// Return what the last step printed.
     pub keep_stdout: bool,
-    /// Run with nothing else running, so that a timeout cannot be put down to load.
+    /// Run with a core to itself, so that a timeout cannot be put down to load.
     pub alone: bool,
     /// Have any sanitizer in the build announce itself.
     pub list_sanitizers: bool,
@@ -83,6 +83,11 @@ pub struct Run {
 impl Run {
     pub fn is_like(&self, other: &Self) -> bool {
         *self == Self { times: self.times, ..other.clone() }
+    }
+
+    /// Nearly every run takes a small part of a second.
+    pub fn is_slow(&self) -> bool {
+        self.took >= Duration::from_secs(2) || self.output.ending == Ending::Timeout
     }
 
     /// Whether it was stopped by a limit that has been raised since.

@@ -13,6 +13,9 @@ use crate::store::Row;
 use crate::triage;
 
 const STALEST: usize = 10;
+/// The first digest would otherwise hold the whole backlog, and mail servers cap a message's size.
+const MOST_ENTRIES: usize = 50;
+const LONGEST_TITLE: usize = 256;
 
 #[derive(Debug, Serialize)]
 pub struct Digest {
@@ -30,6 +33,16 @@ pub struct Digest {
 pub struct Section {
     pub title: &'static str,
     pub entries: Vec<Entry>,
+    /// How many more there are.
+    pub left_out: usize,
+}
+
+impl Section {
+    fn new(title: &'static str, mut entries: Vec<Entry>) -> Self {
+        let left_out = entries.len().saturating_sub(MOST_ENTRIES);
+        entries.truncate(MOST_ENTRIES);
+        Self { title, entries, left_out }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -90,7 +103,7 @@ impl Material<'_> {
         };
         Entry {
             name: row.summary.name(),
-            title: row.summary.title.split_whitespace().join(" "),
+            title: crate::text::shorten(&row.summary.title.split_whitespace().join(" "), LONGEST_TITLE),
             url: row.summary.url.clone().or_else(|| self.dashboard.as_ref().map(page)),
             detail,
             doubts: row.brief.doubts.iter().copied().collect(),
@@ -143,7 +156,7 @@ impl Digest {
         let sections = sections.into_iter().filter(|(_, entries)| !entries.is_empty());
         Self {
             subject: format!("mlir-recheck: {regressed} regressed, {fixed} fixed, {new} new"),
-            sections: sections.map(|(title, entries)| Section { title, entries }).collect(),
+            sections: sections.map(|(title, entries)| Section::new(title, entries)).collect(),
             health: material.health,
             dashboard: material.dashboard,
             has_news: !news.is_empty(),

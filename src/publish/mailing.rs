@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::digest::{Digest, Material, News};
 use super::smtp;
 use crate::config::Config;
-use crate::health::SweepStatus;
+use crate::health::{DigestFailure, SweepStatus};
 use crate::model::ReportId;
 use crate::store::Store;
 
@@ -51,8 +51,14 @@ impl Mailing<'_> {
         if worth_sending {
             let id =
                 crate::text::fingerprint_of(&(&before, &digest.news, &after.troubles, &self.config.data_dir));
-            smtp::send(settings, &digest, &id).await?;
+            if let Err(problem) = smtp::send(settings, &digest, &id).await {
+                let message = crate::text::without_credentials(&format!("{problem:#}"));
+                let refused_at = smtp::is_permanent(&problem).then(Utc::now);
+                DigestFailure::record(self.store, Some(DigestFailure { message, refused_at })).await?;
+                return Err(problem);
+            }
         }
+        DigestFailure::record(self.store, None).await?;
         self.store.set(KEY, &after).await?;
         Ok(worth_sending)
     }
@@ -61,14 +67,17 @@ impl Mailing<'_> {
     pub async fn due_at(&self) -> Result<Option<DateTime<Utc>>> {
         let Some(settings) = &self.config.digest else { return Ok(None) };
         let coverage: Coverage = self.store.get(KEY).await?.unwrap_or_default();
-        let since = coverage.at.or(SweepStatus::load(self.store).await?.first_started);
+        let status = SweepStatus::load(self.store).await?;
+        let refused_at = status.digest_failure.and_then(|failure| failure.refused_at);
+        let since = coverage.at.max(refused_at).or(status.first_started);
         Ok(settings.schedule.next_after(since.unwrap_or_else(Utc::now)))
     }
 
     async fn compose(&self) -> Result<(Digest, Coverage, Coverage)> {
         let before: Coverage = self.store.get(KEY).await?.unwrap_or_default();
         let (rows, now) = (self.store.rows().await?, Utc::now());
-        let status = SweepStatus::load(self.store).await?;
+        // Whoever reads this one has got it.
+        let status = SweepStatus { digest_failure: None, ..SweepStatus::load(self.store).await? };
         let troubles = status.troubles(self.config, now);
         let dashboard =
             self.config.dashboard.as_ref().and_then(|dashboard| Some(dashboard.url.as_ref()?.to_string()));

@@ -4,6 +4,7 @@ mod digest;
 mod mailing;
 mod markdown;
 mod outbox;
+pub mod posted;
 pub mod replies;
 pub mod smtp;
 mod wording;

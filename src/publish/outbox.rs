@@ -136,7 +136,7 @@ impl Situation<'_> {
     }
 
     fn reason_to_hold(&self, event: Event, assessment: &Assessment, outbox: &[Comment]) -> Option<Reason> {
-        let is_old = |change: &Change| change.preexisting || change.after.id <= self.known_build;
+        let is_old = |change: &Change| change.is_old_news(self.known_build);
         let is_sent =
             |comment: &&Comment| comment.state == CommentState::Sent && comment.event != Event::Reply;
         let manners = [
@@ -203,7 +203,12 @@ impl Situation<'_> {
                     .then_some(Comment { edited: true, ..reworded })
             }
             (CommentState::Withdrawn, held) => {
-                let again = Comment { id: known.id, attempted: known.attempted, ..wanted };
+                let again = Comment {
+                    id: known.id,
+                    attempted_at: known.attempted_at,
+                    posted_body: known.posted_body.clone(),
+                    ..wanted
+                };
                 let is_new_change =
                     again.range.zip(known.range).is_some_and(|(new, old)| self.follows(new, old));
                 Some(if known.was_draft && held.is_none() && !is_new_change {

@@ -31,6 +31,11 @@ pub async fn send(settings: &config::Digest, digest: &Digest, id: &str) -> Resul
     sent.map(drop).with_context(|| format!("cannot send the digest through {}", server(settings)))
 }
 
+/// Whether the server has refused, so that the same mail would be refused again.
+pub fn is_permanent(problem: &anyhow::Error) -> bool {
+    problem.downcast_ref::<lettre::transport::smtp::Error>().is_some_and(|error| error.is_permanent())
+}
+
 /// Connects and logs in, without sending. Returns the server's name.
 pub async fn check(settings: &config::Digest) -> Result<String> {
     let transport = transport(settings)?;

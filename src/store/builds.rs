@@ -29,12 +29,15 @@ impl Store {
         for build in listed {
             match known.remove(&(build.name.clone(), build.digest.clone())) {
                 Some(old) => {
+                    // What the smoke test found holds for as long as its surroundings do.
+                    let is_as_tested = old.surroundings == build.surroundings;
+                    let is_retested = !is_as_tested && old.surroundings.is_some() && build.dated_by_hand;
                     let new = Build {
                         id: old.id,
                         preexisting: old.preexisting,
                         first_listed: old.first_listed,
-                        fault: old.fault.clone(),
-                        abilities: old.abilities.clone().or(build.abilities.clone()),
+                        fault: old.fault.clone().filter(|_| is_as_tested),
+                        abilities: old.abilities.clone().filter(|_| !is_retested).or(build.abilities.clone()),
                         ..build
                     };
                     changed.extend((new != old).then_some(new));

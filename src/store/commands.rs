@@ -9,14 +9,16 @@ use crate::model::{BotCommand, ReportId};
 pub enum CommandState {
     New,
     Accepted,
+    /// A `recheck` whose run has been made.
+    Rerun,
     Answered,
     Ignored,
 }
 
 impl Store {
-    /// A comment counts once, however often it is seen or edited.
-    pub async fn add_command(&self, command: &BotCommand) -> Result<()> {
-        sqlx::query("INSERT OR IGNORE INTO commands (remark, report, author, verb, seen_at, historical, stage) VALUES (?, ?, ?, ?, ?, ?, 'new')")
+    /// A comment counts once, however often it is seen or edited. Returns whether it is new.
+    pub async fn add_command(&self, command: &BotCommand) -> Result<bool> {
+        let added = sqlx::query("INSERT OR IGNORE INTO commands (remark, report, author, verb, seen_at, historical, stage) VALUES (?, ?, ?, ?, ?, ?, 'new')")
             .bind(command.remark as i64)
             .bind(&command.report)
             .bind(&command.author)
@@ -25,7 +27,7 @@ impl Store {
             .bind(command.historical)
             .execute(&self.pool)
             .await?;
-        Ok(())
+        Ok(added.rows_affected() > 0)
     }
 
     /// Oldest first.
@@ -50,13 +52,13 @@ impl Store {
     }
 
     pub async fn commands_allowed_since(&self, author: &str, since: DateTime<Utc>) -> Result<u32> {
-        let query = "SELECT count(*) FROM commands WHERE author = ? AND seen_at > ? AND stage IN ('accepted', 'answered') AND NOT historical";
+        let query = "SELECT count(*) FROM commands WHERE author = ? AND seen_at > ? AND stage IN ('accepted', 'rerun', 'answered') AND NOT historical";
         Ok(sqlx::query_scalar(query).bind(author).bind(since).fetch_one(&self.pool).await?)
     }
 
     /// Makes it due, so that its outbox follows.
     pub async fn set_muted(&self, report: &ReportId, muted: bool) -> Result<()> {
-        sqlx::query("UPDATE reports SET muted = ?, assessed_for = '' WHERE id = ?")
+        sqlx::query("UPDATE reports SET muted = ?, revision = revision + 1 WHERE id = ?")
             .bind(muted)
             .bind(report)
             .execute(&self.pool)

@@ -17,7 +17,7 @@ impl Store {
                 .execute(&mut *transaction)
                 .await?;
         if added.rows_affected() > 0 {
-            sqlx::query("UPDATE reports SET assessed_for = '' WHERE id = ?")
+            sqlx::query("UPDATE reports SET revision = revision + 1 WHERE id = ?")
                 .bind(fix.issue.to_string())
                 .execute(&mut *transaction)
                 .await?;
@@ -27,7 +27,7 @@ impl Store {
 
     /// Makes due the issues whose fix, named or likely, it takes back.
     pub async fn add_revert(&self, revert: &Revert) -> Result<()> {
-        let query = "UPDATE reports SET assessed_for = '' WHERE ?1 NOT IN (SELECT target FROM reverts) AND (
+        let query = "UPDATE reports SET revision = revision + 1 WHERE ?1 NOT IN (SELECT target FROM reverts) AND (
                          id IN (SELECT CAST(issue AS TEXT) FROM fixes WHERE sha LIKE ?1 || '%' OR '#' || pull = ?1)
                          OR runnable AND brief ->> 'verdict' IN ('fixed', 'rejected') AND EXISTS (
                              SELECT 1 FROM documents WHERE id = reports.id AND (

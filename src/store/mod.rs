@@ -8,7 +8,7 @@ mod outbox;
 mod reports;
 
 pub use commands::CommandState;
-pub use reports::{Brief, Details, Row, StoredReport, VerdictChange};
+pub use reports::{Brief, Details, Due, Row, StoredReport, VerdictChange};
 
 use std::path::Path;
 use std::time::Duration;
@@ -44,7 +44,7 @@ impl Store {
             .synchronous(SqliteSynchronous::Normal)
             .busy_timeout(Duration::from_secs(30));
         let pool = SqlitePoolOptions::new()
-            .max_connections(4)
+            .max_connections(8)
             .test_before_acquire(false)
             .connect_with(options)
             .await;
@@ -97,6 +97,14 @@ impl Store {
             .bind(Json(value))
             .execute(&self.pool)
             .await?;
+        Ok(())
+    }
+
+    pub async fn remove(&self, key: &str) -> Result<()> {
+        // Nearly always it is not there, and a read waits for no writer.
+        if self.get::<serde::de::IgnoredAny>(key).await?.is_some() {
+            sqlx::query("DELETE FROM state WHERE key = ?").bind(key).execute(&self.pool).await?;
+        }
         Ok(())
     }
 

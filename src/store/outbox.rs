@@ -20,7 +20,7 @@ impl Store {
 
     /// What a delivery has to look at: what is to be sent or edited, and what may have been sent.
     pub async fn undelivered_comments(&self) -> Result<Vec<Comment>> {
-        let query = "SELECT * FROM outbox WHERE state IN ('queued', 'approved') OR edited OR attempted AND state != 'sent'
+        let query = "SELECT * FROM outbox WHERE state IN ('queued', 'approved') OR edited OR attempted_at NOT NULL AND state != 'sent'
                      ORDER BY event != 'regressed', length(report), report, id";
         Ok(sqlx::query_as(query).fetch_all(&self.pool).await?)
     }
@@ -54,24 +54,18 @@ impl Store {
         Ok(sqlx::query_scalar(query).bind(since).bind(like == Event::Reply).fetch_one(&self.pool).await?)
     }
 
-    /// The queued comments of each build that has set off more than [`Comment::MOST_PER_BUILD`].
-    pub async fn flooding_comments(&self) -> Result<Vec<Comment>> {
-        let query = "SELECT * FROM outbox WHERE state = 'queued' AND trigger_build IN (
-                         SELECT trigger_build FROM outbox WHERE state IN ('queued', 'sent') OR reason = ?1
-                         GROUP BY trigger_build HAVING count(*) > ?2)";
-        Ok(sqlx::query_as(query)
-            .bind(Json(Reason::Flood))
-            .bind(Comment::MOST_PER_BUILD)
-            .fetch_all(&self.pool)
-            .await?)
+    /// Those that `auto` mode has sent or would send, and those held back as part of a flood.
+    pub async fn comments_set_off_by(&self, build: BuildId) -> Result<u32> {
+        let query = "SELECT count(*) FROM outbox WHERE trigger_build = ? AND (state IN ('queued', 'sent') AND NOT was_draft OR reason = ?)";
+        Ok(sqlx::query_scalar(query).bind(build).bind(Json(Reason::Flood)).fetch_one(&self.pool).await?)
     }
 }
 
 pub(super) async fn save(connection: &mut SqliteConnection, comment: &Comment) -> Result<()> {
     let query = "INSERT OR REPLACE INTO outbox (
                      id, report, event, key, build_before, build_after, trigger_build,
-                     state, reason, body, was_draft, attempted, edited, github_id, created_at, sent_at
-                 ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+                     state, reason, body, was_draft, attempted_at, was_looked_for, posted_body, edited, github_id, created_at, sent_at
+                 ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     sqlx::query(query)
         .bind(comment.id)
         .bind(&comment.report)
@@ -84,7 +78,9 @@ pub(super) async fn save(connection: &mut SqliteConnection, comment: &Comment) -
         .bind(comment.reason.as_ref().map(Json))
         .bind(&comment.body)
         .bind(comment.was_draft)
-        .bind(comment.attempted)
+        .bind(comment.attempted_at)
+        .bind(comment.was_looked_for)
+        .bind(&comment.posted_body)
         .bind(comment.edited)
         .bind(comment.github_id.map(|id| id as i64))
         .bind(comment.created_at)
@@ -110,7 +106,9 @@ impl FromRow<'_, SqliteRow> for Comment {
             reason: row.try_get::<Option<Json<Reason>>, _>("reason")?.map(|reason| reason.0),
             body: row.try_get("body")?,
             was_draft: row.try_get("was_draft")?,
-            attempted: row.try_get("attempted")?,
+            attempted_at: row.try_get("attempted_at")?,
+            was_looked_for: row.try_get("was_looked_for")?,
+            posted_body: row.try_get("posted_body")?,
             edited: row.try_get("edited")?,
             github_id: row.try_get("github_id")?,
             created_at: row.try_get("created_at")?,

@@ -4,11 +4,13 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use sqlx::Row as _;
 use sqlx::types::Json;
 
 use super::{Store, outbox};
 use crate::model::{
-    Assessment, BuildId, Comment, Doubt, Extraction, Report, ReportId, Reproducer, State, Summary, Verdict,
+    Assessment, BuildId, Comment, CrashKind, Doubt, Extraction, Report, ReportId, Reproducer, Revision,
+    State, Summary, Verdict,
 };
 
 /// Whether a report's comments, diff and links have been fetched.
@@ -56,6 +58,7 @@ pub struct Brief {
     pub first_bad: Option<String>,
     pub updated: bool,
     pub about_crash: bool,
+    pub about_hang: bool,
     pub dialects: Vec<String>,
 }
 
@@ -64,6 +67,7 @@ impl Brief {
         let dialects = extraction.reproducers.iter().flat_map(|reproducer| reproducer.dialects());
         let known = Self {
             about_crash: extraction.about_crash,
+            about_hang: extraction.crashes.iter().any(|crash| crash.kind == CrashKind::Hang),
             dialects: dialects.unique().collect(),
             ..Self::default()
         };
@@ -94,125 +98,184 @@ pub struct StoredReport {
     pub muted: bool,
     /// The newest build that the bot knew when it first saw these reproducers.
     pub known_build: BuildId,
+    pub revision: Revision,
+    /// The builds and rules that the verdict is complete for, or nothing.
+    pub assessed_for: String,
+}
+
+fn is_runnable(report: &Report, extraction: &Extraction) -> bool {
+    !extraction.reproducers.is_empty() && report.summary.state != State::Gone
 }
 
 impl StoredReport {
+    pub fn is_runnable(&self) -> bool {
+        is_runnable(&self.report, &self.extraction)
+    }
+
+    fn claims_the_same(&self, report: &Report, extraction: &Extraction) -> bool {
+        self.extraction == *extraction && self.report.summary.reopened_at == report.summary.reopened_at
+    }
+
     pub fn deciding_reproducer(&self) -> Option<&Reproducer> {
         self.extraction.runnable().nth(self.assessment.as_ref().map_or(0, |assessment| assessment.reproducer))
     }
 }
 
+/// A report whose verdict is not complete for the current builds and rules.
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct Due {
+    pub report: ReportId,
+    pub revision: Revision,
+    pub has_verdict: bool,
+    /// It hangs, or is said to.
+    pub is_slow: bool,
+}
+
 impl Store {
     pub async fn report(&self, id: &ReportId) -> Result<Option<StoredReport>> {
-        type Columns = (Json<Report>, Json<Extraction>, Option<Json<Assessment>>, Details, bool, BuildId);
-        let query = "SELECT report, extraction, assessment, details, muted, known_build FROM reports JOIN documents USING (id) WHERE id = ?";
-        let row: Option<Columns> = sqlx::query_as(query).bind(id).fetch_optional(&self.pool).await?;
-        Ok(row.map(|(report, extraction, assessment, details, muted, known_build)| StoredReport {
-            report: report.0,
-            extraction: extraction.0,
-            assessment: assessment.map(|assessment| assessment.0),
-            details,
-            muted,
-            known_build,
+        let query =
+            "SELECT report, extraction, assessment, details, muted, known_build, revision, assessed_for
+                     FROM reports JOIN documents USING (id) WHERE id = ?";
+        let Some(row) = sqlx::query(query).bind(id).fetch_optional(&self.pool).await? else {
+            return Ok(None);
+        };
+        Ok(Some(StoredReport {
+            report: row.try_get::<Json<_>, _>("report")?.0,
+            extraction: row.try_get::<Json<_>, _>("extraction")?.0,
+            assessment: row.try_get::<Option<Json<_>>, _>("assessment")?.map(|json| json.0),
+            details: row.try_get("details")?,
+            muted: row.try_get("muted")?,
+            known_build: row.try_get("known_build")?,
+            revision: row.try_get("revision")?,
+            assessed_for: row.try_get("assessed_for")?,
         }))
     }
 
     /// Stores a new version of `old`, and makes it due. Other reproducers void its verdict.
+    /// Returns false, and stores nothing, where the report is no longer `old`.
     pub async fn save_report(
         &self,
         old: Option<&StoredReport>,
         report: &Report,
         extraction: &Extraction,
         details: Details,
-    ) -> Result<()> {
+    ) -> Result<bool> {
+        let id = &report.summary.id;
+        let mut transaction = self.begin().await?;
+        // An assessment may have been stored since `old` was read.
+        let query = "SELECT revision, assessment FROM reports JOIN documents USING (id) WHERE id = ?";
+        let current: Option<(Revision, Option<Json<Assessment>>)> =
+            sqlx::query_as(query).bind(id).fetch_optional(&mut *transaction).await?;
+        let (revision, latest) = current.unzip();
+        if revision != old.map(|old| old.revision) {
+            return Ok(false);
+        }
         let same = old.filter(|old| old.extraction.reproducers == extraction.reproducers);
-        let assessment = match &extraction.missing {
-            Some(reason) => Some(Assessment::with_nothing_to_run(reason)),
-            None => same.and_then(|old| {
-                let says_the_same = old.extraction == *extraction
-                    && old.report.summary.reopened_at == report.summary.reopened_at;
-                old.assessment.clone().map(|kept| if says_the_same { kept } else { kept.overtaken() })
-            }),
+        let assessment = match (&extraction.missing, same.zip(latest.flatten())) {
+            (Some(reason), _) => Some(Assessment::with_nothing_to_run(reason)),
+            (None, Some((old, Json(kept)))) if old.claims_the_same(report, extraction) => Some(kept),
+            (None, Some((_, Json(kept)))) => Some(kept.overtaken()),
+            (None, None) => None,
         };
         let query = "INSERT INTO reports (id, summary, brief, details, runnable, known_build)
-                         VALUES (?1, ?2, ?3, ?4, ?5, coalesce(?6, (SELECT max(id) FROM builds), 0))
-                         ON CONFLICT DO UPDATE SET summary = ?2, brief = ?3, details = ?4, runnable = ?5,
-                             known_build = excluded.known_build, assessed_for = '';
-                     INSERT OR REPLACE INTO documents (id, report, extraction, assessment) VALUES (?1, ?7, ?8, ?9)";
-        let mut transaction = self.begin().await?;
+                     VALUES (?1, ?2, ?3, ?4, ?5, coalesce(?6, (SELECT max(id) FROM builds), 0))
+                     ON CONFLICT DO UPDATE SET summary = ?2, brief = ?3, details = ?4, runnable = ?5,
+                         known_build = excluded.known_build, revision = revision + 1";
         sqlx::query(query)
-            .bind(&report.summary.id)
+            .bind(id)
             .bind(Json(&report.summary))
             .bind(Json(Brief::new(extraction, assessment.as_ref())))
             .bind(details)
-            .bind(!extraction.reproducers.is_empty() && report.summary.state != State::Gone)
+            .bind(is_runnable(report, extraction))
             .bind(same.map(|old| old.known_build))
-            .bind(Json(report))
-            .bind(Json(extraction))
-            .bind(assessment.as_ref().map(Json))
             .execute(&mut *transaction)
             .await?;
-        Ok(transaction.commit().await?)
+        sqlx::query(
+            "INSERT OR REPLACE INTO documents (id, report, extraction, assessment) VALUES (?, ?, ?, ?)",
+        )
+        .bind(id)
+        .bind(Json(report))
+        .bind(Json(extraction))
+        .bind(assessment.as_ref().map(Json))
+        .execute(&mut *transaction)
+        .await?;
+        transaction.commit().await?;
+        Ok(true)
     }
 
     /// Stores a verdict together with what it sets off. `assessed_for` is empty where work is left.
+    /// Returns false, and stores nothing, where the report is no longer `stored`.
     pub async fn save_assessment(
         &self,
-        id: &ReportId,
-        extraction: &Extraction,
+        stored: &StoredReport,
         assessment: &Assessment,
         comments: &[Comment],
         assessed_for: &str,
-    ) -> Result<()> {
-        let query = "INSERT INTO verdict_changes (report, at, verdict) SELECT id, ?2, ?3 FROM reports WHERE id = ?1 AND brief ->> 'verdict' IS NOT ?3;
-                     UPDATE reports SET brief = ?4, assessed_for = ?5, witness = ?6, last_failure = ?7 WHERE id = ?1;
-                     UPDATE documents SET assessment = ?8 WHERE id = ?1";
+    ) -> Result<bool> {
+        let id = &stored.report.summary.id;
         let last_failure = if assessment.verdict.is_live() {
             assessment.newest.as_ref()
         } else {
             assessment.change.as_ref().map(|change| &change.before)
         };
         let mut transaction = self.begin().await?;
+        let query = "INSERT INTO verdict_changes (report, verdict, at)
+                     SELECT id, ?2, ?3 FROM reports WHERE id = ?1 AND brief ->> 'verdict' IS NOT ?2";
         sqlx::query(query)
             .bind(id)
-            .bind(Utc::now())
             .bind(assessment.verdict.to_string())
-            .bind(Json(Brief::new(extraction, Some(assessment))))
+            .bind(Utc::now())
+            .execute(&mut *transaction)
+            .await?;
+        let query = "UPDATE reports SET brief = ?, assessed_for = ?, witness = ?, last_failure = ? WHERE id = ? AND revision = ?";
+        let updated = sqlx::query(query)
+            .bind(Json(Brief::new(&stored.extraction, Some(assessment))))
             .bind(assessed_for)
             .bind(assessment.witness.as_ref().map(|build| build.id))
             .bind(last_failure.map(|build| build.id))
-            .bind(Json(assessment))
+            .bind(id)
+            .bind(stored.revision)
             .execute(&mut *transaction)
             .await?;
+        if updated.rows_affected() == 0 {
+            return Ok(false);
+        }
+        let query = "UPDATE documents SET assessment = ? WHERE id = ?";
+        sqlx::query(query).bind(Json(assessment)).bind(id).execute(&mut *transaction).await?;
         for comment in comments {
             outbox::save(&mut transaction, comment).await?;
         }
-        Ok(transaction.commit().await?)
+        transaction.commit().await?;
+        Ok(true)
     }
 
-    /// The reports whose verdict is not complete for these builds and rules.
-    pub async fn due(&self, assessed_for: &str) -> Result<Vec<ReportId>> {
-        let query = "SELECT id FROM reports WHERE runnable AND assessed_for != ? AND details != 'needed' ORDER BY length(id), id";
-        Ok(sqlx::query_scalar(query).bind(assessed_for).fetch_all(&self.pool).await?)
+    /// Open reports first, and then by number.
+    pub async fn due(&self, assessed_for: &str) -> Result<Vec<Due>> {
+        let query = "SELECT id AS report, revision, brief ->> 'verdict' NOT NULL AS has_verdict,
+                         coalesce(brief ->> 'verdict' = 'hangs', brief ->> 'about_hang', 0) AS is_slow
+                     FROM reports WHERE runnable AND assessed_for != ? AND details != 'needed'
+                     ORDER BY summary ->> 'state' != 'open', length(id), id";
+        Ok(sqlx::query_as(query).bind(assessed_for).fetch_all(&self.pool).await?)
     }
 
     pub async fn make_due(&self, id: &ReportId) -> Result<()> {
-        sqlx::query("UPDATE reports SET assessed_for = '' WHERE id = ?").bind(id).execute(&self.pool).await?;
-        Ok(())
-    }
-
-    /// Shuffled, so that reports which always fail cannot keep the others waiting.
-    pub async fn incomplete(&self) -> Result<Vec<ReportId>> {
-        Ok(sqlx::query_scalar("SELECT id FROM reports WHERE details != 'complete' ORDER BY random()")
-            .fetch_all(&self.pool)
-            .await?)
-    }
-
-    pub async fn need_details(&self, id: &ReportId) -> Result<()> {
-        sqlx::query("UPDATE reports SET details = 'needed' WHERE id = ?")
+        sqlx::query("UPDATE reports SET revision = revision + 1 WHERE id = ?")
             .bind(id)
             .execute(&self.pool)
             .await?;
+        Ok(())
+    }
+
+    /// Open issues first. Then shuffled, so that reports which always fail cannot keep the others waiting.
+    pub async fn incomplete(&self) -> Result<Vec<ReportId>> {
+        let query = "SELECT id FROM reports WHERE details != 'complete'
+                     ORDER BY summary ->> 'kind' != 'issue', summary ->> 'state' != 'open', random()";
+        Ok(sqlx::query_scalar(query).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn need_details(&self, id: &ReportId) -> Result<()> {
+        let query = "UPDATE reports SET details = 'needed', revision = revision + 1 WHERE id = ?";
+        sqlx::query(query).bind(id).execute(&self.pool).await?;
         Ok(())
     }
 

@@ -13,6 +13,8 @@ use super::pages::Search;
 use super::{ASSETS, Site};
 use crate::health::SweepStatus;
 
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
 pub async fn serve(site: Site, listener: TcpListener) -> Result<()> {
     let overview = get(async |State(site): State<Site>| page(site.overview().await.map(Some)));
     let mut router = Router::new()
@@ -34,7 +36,9 @@ pub async fn serve(site: Site, listener: TcpListener) -> Result<()> {
         .route(
             "/metrics",
             get(async |State(site): State<Site>| {
-                site.metrics().await.map_or_else(failure, IntoResponse::into_response)
+                site.metrics().await.map_or_else(failure, |metrics| {
+                    ([(header::CONTENT_TYPE, OPEN_METRICS)], metrics).into_response()
+                })
             }),
         );
     for (name, content_type, content) in ASSETS {
@@ -61,6 +65,6 @@ async fn health(site: &Site) -> Result<Response> {
     let status = SweepStatus::load(&site.store).await?;
     let troubles = status.troubles(&site.config, Utc::now());
     let code = if troubles.is_empty() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    let body = serde_json::json!({ "healthy": troubles.is_empty(), "troubles": troubles, "last_poll": status.last_poll, "last_sweep": status.last_finished });
+    let body = serde_json::json!({ "healthy": troubles.is_empty(), "troubles": troubles, "last_poll": status.last_poll, "last_sweep": status.last_finished, "jobs": status.jobs });
     Ok((code, axum::Json(body)).into_response())
 }

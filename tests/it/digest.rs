@@ -88,42 +88,6 @@ fn a_night_without_an_answer_does_not_make_a_fix_news_again() {
 }
 
 #[test]
-#[ignore]
-fn make_fixture() {
-    let github = crate::upgrade::five_issues();
-    let port = free_port();
-    let bot = Bot::watching(
-        &github,
-        &[crate::support::bot::AUTO, &settings(port, "0 8 * * Mon"), crate::support::bot::FOLDER_CHANNEL],
-    );
-    certificates(&bot);
-    let _server = smtp(&bot, port, PASSWORD);
-    let go = |arguments: &[&str]| {
-        let mut command = Command::new(std::env::var("MAKER").unwrap());
-        command
-            .args(arguments)
-            .current_dir(bot.path(""))
-            .env("GITHUB_TOKEN", crate::support::github::TOKEN)
-            .env("NO_PROXY", "*")
-            .env("SSL_CERT_FILE", bot.path("ca.pem"))
-            .env("SMTP_PASSWORD", PASSWORD);
-        let output = command.output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
-    bot.add_build(1, "0.11.0");
-    go(&["sweep"]);
-    bot.add_build(2, "0.12.0");
-    go(&["sweep"]);
-    let all: serde_json::Value = serde_json::from_str(&go(&["comments", "--json"])).unwrap();
-    let id = all.as_array().unwrap().iter().find(|c| c["report"] == "4").unwrap()["id"].to_string();
-    go(&["comments", "drop", &id]);
-    go(&["digest", "--send"]);
-    go(&["sweep"]);
-    std::fs::copy(bot.path("data/recheck.db"), std::env::var("OUT").unwrap()).unwrap();
-}
-
-#[test]
 fn it_is_neither_lost_nor_repeated_when_the_bot_or_the_server_was_down() {
     let port = free_port();
     let bot = Bot::offline(&settings(port, "* * * * * *"));
@@ -162,4 +126,49 @@ fn it_is_neither_lost_nor_repeated_when_the_bot_or_the_server_was_down() {
         subjects,
         ["mlir-recheck: 0 regressed, 1 fixed, 0 new", "mlir-recheck: 1 regressed, 0 fixed, 0 new"]
     );
+}
+
+#[test]
+fn a_refusal_for_good_shows_in_health_and_waits_for_the_next_scheduled_time() {
+    let port = free_port();
+    let working = settings(port, "0 8 1 1 *");
+    let bot = Bot::offline(&working.replace("team@", "nobody@"));
+    certificates(&bot);
+    let server = smtp(&bot, port, PASSWORD);
+    bot.write("reports/1.md", body(FIXED));
+    bot.add_build(1, "0.11.0");
+    bot.sweep();
+    // The last digest was long ago, so one is due.
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let store = runtime.block_on(mlir_recheck::store::Store::open(&bot.path("data"))).unwrap();
+    runtime.block_on(store.set("digest", &serde_json::json!({ "at": "2020-01-01T00:00:00Z" }))).unwrap();
+    let log = bot.path("run.log");
+    let child = trusting(&bot, &["run"]).stderr(std::fs::File::create(&log).unwrap()).spawn().unwrap();
+    let mut running = Running { child, log };
+    eventually("it is refused", || running.log().contains("the next scheduled digest will try again"));
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    running.terminate();
+    assert_eq!(server.log().matches("refused a recipient").count(), 1);
+    let overview = || {
+        bot.run(&["dashboard", "--export", "site"]);
+        std::fs::read_to_string(bot.path("site/index.html")).unwrap()
+    };
+    assert!(overview().contains("The digest was not sent"));
+
+    bot.write(
+        "config.toml",
+        std::fs::read_to_string(bot.path("config.toml")).unwrap().replace("nobody@", "team@"),
+    );
+    assert!(trusting(&bot, &["digest", "--send"]).output().unwrap().status.success());
+    assert!(delivered(&bot).len() == 1 && !overview().contains("The digest was not sent"));
+}
+
+#[test]
+fn the_first_digest_of_a_backlog_is_capped() {
+    let bot = Bot::offline("");
+    (1..=60).for_each(|number| bot.write(&format!("reports/{number}.md"), body(FIXED)));
+    bot.add_build(1, "0.11.0");
+    bot.sweep();
+    let digest = bot.run(&["digest"]);
+    assert!(digest.contains("NEW CRASHES (60)") && digest.contains("and 10 more"), "{digest}");
 }

@@ -71,7 +71,8 @@ fn the_default_mode_never_writes_until_a_person_sends_a_draft() {
     assert_eq!(bot.outbox(), "1 fixed draft, 2 fixed draft");
     assert!(github.take_requests().iter().all(|request| request.line.starts_with("GET ")));
 
-    let [first, second] = ["1", "2"].map(|report| bot.json(&["show", report])["comments"][0]["id"].to_string());
+    let [first, second] =
+        ["1", "2"].map(|report| bot.json(&["show", report])["comments"][0]["id"].to_string());
     bot.run(&["comments", "send", &first]);
     bot.run(&["comments", "drop", &second]);
     assert!(bot.fail(&["comments", "send", &first]).contains("already sent"));

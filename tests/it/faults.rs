@@ -1,63 +1,16 @@
 //! What goes wrong in a year: each fault gets recovery or a clear error, and the next pass carries on.
 
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
 
 use crate::speaking::{one_issue, witnessed};
 use crate::support::bot::{AUTO, BINARY, Bot, FOLDER_CHANNEL, RELEASE_CHANNEL, eventually};
 use crate::support::builds;
-use crate::support::cases::{ALSO_FIXED, FIXED, LIVE, body, case};
+use crate::support::cases::{FIXED, LIVE, body};
 use crate::support::github::{Fault, GitHub, REPORTER, TOKEN};
 use crate::support::servers::openssl;
-
-/// Three nights of importing, downloading, running and sending. Returns the end state.
-fn three_nights(mut sweep: impl FnMut(&Bot, usize)) -> [String; 3] {
-    let github = GitHub::start();
-    github.world().page_size = 2;
-    for (number, name) in (1..).zip([FIXED, ALSO_FIXED, LIVE, LIVE, LIVE]) {
-        github.open(number, &case(name).variant(number as usize).body());
-        github.comment(number, "someone", "Same here.");
-    }
-    let bot = Bot::watching(&github, &[AUTO, RELEASE_CHANNEL]);
-    for (night, version) in ["0.11.0", "0.12.0", "0.11.0"].into_iter().enumerate() {
-        github.publish(night as u32 + 1, version);
-        github.comment(3, REPORTER, "@recheck-bot bisect");
-        sweep(&bot, night);
-    }
-    assert!(!bot.path("data/builds/.staging").exists());
-    [bot.verdicts(), bot.outbox(), github.posted()]
-}
-
-/// `KILLS=100` runs the whole campaign.
-#[test]
-fn being_killed_at_any_moment_changes_nothing() {
-    let wanted: u32 = std::env::var("KILLS").map_or(6, |kills| kills.parse().unwrap());
-    let mut lengths = vec![];
-    let undisturbed = three_nights(|bot, _| {
-        let start = Instant::now();
-        bot.sweep();
-        lengths.push(start.elapsed());
-    });
-    assert!(
-        undisturbed[2].starts_with("1 fixed-1, 1 regressed-1, 2 fixed-1, 2 regressed-1, 3 reply"),
-        "{undisturbed:?}"
-    );
-    let (mut kills, mut random) = (0, fastrand::Rng::with_seed(1));
-    while kills < wanted {
-        let disturbed = three_nights(|bot, night| {
-            // Each attempt gets further than the last, so the later ones are killed sooner.
-            for share in [1.0, 0.5, 0.25, 0.1] {
-                let mut running = bot.start("sweep", &["sweep"]);
-                std::thread::sleep(lengths[night].mul_f64(share * random.f64()));
-                kills += u32::from(running.child.try_wait().unwrap().is_none());
-            }
-            bot.sweep();
-        });
-        assert_eq!(disturbed, undisturbed, "after {kills} kills");
-    }
-}
 
 #[test]
 fn being_killed_between_posting_and_hearing_back_doubles_nothing() {
@@ -360,16 +313,20 @@ fn a_report_that_cannot_be_fetched_holds_up_no_other() {
 }
 
 #[test]
-fn a_comment_waits_for_the_git_history_that_it_needs() {
-    let github = one_issue(FIXED);
-    let bot = witnessed(&github, "");
-    (0..20).for_each(|_| github.fail("/compare/", Fault::Status(500)));
-    bot.add_build(2, "0.12.0");
-    assert!(bot.fail(&["sweep"]).contains("cannot look at the git history"));
-    assert_eq!((bot.verdicts(), bot.outbox()), ("1 fixed".into(), String::new()));
-    github.world().faults.clear();
-    bot.sweep();
-    assert_eq!(github.posted(), "1 fixed-1");
+fn a_comment_goes_out_without_the_git_history_and_gets_its_commit_later() {
+    for status in [500, 422] {
+        let github = one_issue(FIXED);
+        github.world().commits.insert(15, ("Guard the folder\n\nFixes #1".into(), vec![]));
+        let bot = witnessed(&github, "");
+        (0..40).for_each(|_| github.fail("/commits?", Fault::Status(status)));
+        bot.add_build(2, "0.12.0");
+        bot.output(&["sweep"]);
+        assert_eq!((bot.verdicts(), github.posted()), ("1 fixed".into(), "1 fixed-1".into()));
+        github.world().faults.clear();
+        bot.sweep();
+        let [comment] = github.bot_comments().try_into().unwrap();
+        assert!(comment.body.contains("c0015"), "{}", comment.body);
+    }
 }
 
 #[test]

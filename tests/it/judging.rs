@@ -90,7 +90,7 @@ fn judged(histories: &[&str], reported: CrashKind, assertions: bool) -> Assessme
     let claim = Claim { symptom: Symptom { reported: crashes.clone() }, ..Claim::default() };
     let cases = histories.iter().map(case).collect_vec();
     for case in cases.iter().flatten() {
-        let needs = examine(case, &claim, &timeline.usable).next_needs(Stage::Confirm);
+        let needs = examine(case, &claim, &timeline.usable).needs_by_stage(Stage::Confirm).concat();
         assert!(
             needs.iter().all(|need| need.build() == count - 1),
             "it asks for a build that is gone: {needs:?}"

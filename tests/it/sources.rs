@@ -18,7 +18,7 @@ fn mail(subject: &str, body: &str) -> String {
     )
 }
 
-fn commit_mail(index: u32, title: &str, message: &str) -> String {
+pub fn commit_mail(index: u32, title: &str, message: &str) -> String {
     let (sha, date) = (commit(index), commit_time(index).to_rfc3339());
     let body = format!(
         "\nAuthor: A\nDate: {date}\nNew Revision: {sha}\n\nURL: https://github.com/llvm/llvm-project/commit/{sha}\nDIFF: x\n\nLOG: {title}\n\n{message}\n\nAdded: \n\n\nModified: \n    a.cpp\n\nRemoved: \n\n\n{}\n",
@@ -27,11 +27,11 @@ fn commit_mail(index: u32, title: &str, message: &str) -> String {
     mail(&format!("[Mlir-commits] [mlir] {} -\n {title}", &sha[..7]), &body)
 }
 
-fn month(back: u32) -> String {
+pub fn month(back: u32) -> String {
     (Utc::now() - Months::new(back)).format("/pipermail/mlir-commits/%Y-%B.txt").to_string()
 }
 
-fn list_section(github: &GitHub) -> String {
+pub fn list_section(github: &GitHub) -> String {
     format!("[mailing_list]\nurls = ['{}/pipermail/mlir-commits/']", github.url)
 }
 

@@ -4,9 +4,12 @@ use crate::support::bot::{AUTO, Bot, FOLDER_CHANNEL, text};
 use crate::support::cases::{ALSO_FIXED, FIXED, LIVE, REJECTED, body, case};
 use crate::support::github::{BOT, Fault, GitHub, Pull};
 
+/// Twice this is how long the bot waits before it repeats an uncertain write.
+pub const SHORT_TIMEOUT: &str = "timeout = '5s'";
+
 /// A bot in `auto` mode that has seen every issue crash on the first build.
 pub fn witnessed(github: &GitHub, more: &str) -> Bot {
-    let bot = Bot::watching(github, &[AUTO, more, FOLDER_CHANNEL]);
+    let bot = Bot::watching(github, &[SHORT_TIMEOUT, AUTO, more, FOLDER_CHANNEL]);
     bot.add_build(1, "0.11.0");
     bot.sweep();
     bot
@@ -65,7 +68,9 @@ fn doubtful_findings_are_drafts_even_in_auto_mode() {
         ]
     );
     let draft = |report: &str| text(&bot.json(&["show", report])["comments"][0]["body"]);
-    insta::assert_snapshot!(["1", "3", "4"].map(draft).join("\n\n----\n\n").replace(&github.url, "https://github.com"));
+    insta::assert_snapshot!(
+        ["1", "3", "4"].map(draft).join("\n\n----\n\n").replace(&github.url, "https://github.com")
+    );
 }
 
 #[test]

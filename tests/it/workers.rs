@@ -112,3 +112,25 @@ fn tls_and_a_password_are_used_and_a_missing_worker_is_named() {
     sweep("secret");
     assert_eq!(bot.verdicts(), "1 crashes");
 }
+
+#[test]
+fn a_worker_refuses_a_task_of_another_format_and_says_why() {
+    use futures::StreamExt;
+    use mlir_recheck::packing::{pack, unpack};
+
+    let port = free_port();
+    let config = format!("[workers]\nurl = 'nats://127.0.0.1:{port}'\nqueue = 'jobs'\n{RELEASE_CHANNEL}");
+    let bot = Bot::new(&config);
+    let _server = nats(&bot, port, &[]);
+    let _worker = worker(&config);
+    let answer: Value = tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let client = async_nats::connect(format!("127.0.0.1:{port}")).await.unwrap();
+        let mut results = client.subscribe("jobs.results.me").await.unwrap();
+        let request = serde_json::json!({ "id": 1, "asker": "me", "version": env!("CARGO_PKG_VERSION"), "task": { "Unheard": 1 } });
+        client.publish("jobs.tasks.me", pack(&request).unwrap().into()).await.unwrap();
+        let result = tokio::time::timeout(std::time::Duration::from_secs(60), results.next()).await;
+        unpack(&result.unwrap().unwrap().payload).unwrap()
+    });
+    let refusal = answer["result"]["Err"].as_str().unwrap();
+    assert!(refusal.contains("with job format") && refusal.contains("upgrade both together"), "{refusal}");
+}

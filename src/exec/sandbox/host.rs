@@ -60,8 +60,10 @@ impl Sandbox {
 
     /// An error means that the sandbox failed, and says nothing about the job.
     pub async fn run(&self, job: &Job, build: &Path, sharing: Sharing) -> Result<Run> {
-        let slots =
-            self.slots.acquire_many(if job.alone { self.limits.jobs.get().into() } else { 1 }).await?;
+        // With no more jobs than cores, each has a core to itself as it is.
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let surplus = if job.alone { self.width().saturating_sub(cores()) } else { 0 };
+        let slots = self.slots.acquire_many(1 + surplus as u32).await?;
         let tools = job.reproducer.steps.iter().map(|step| step.tool.as_str());
         let view = View::new(build, tools)
             .with_context(|| format!("cannot find the tool in {}/bin", build.display()))?;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use crate::config::{self, Workers};
-use crate::exec::task::{Done, Task};
+use crate::exec::task::Done;
 
 /// What a bot that died has left in the queues is dropped after this.
 const MESSAGE_LIFE: Duration = Duration::from_hours(24);
@@ -21,13 +21,17 @@ const MOST_DELIVERIES: i64 = 5;
 /// Room for a message's headers.
 const HEADER_BYTES: usize = 512;
 
+/// Bot and workers must agree on it.
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " with job format ", env!("JOB_FORMAT"));
+
+/// All but the task keeps its form in every version, so that a worker can say why it refuses.
 #[derive(Serialize, Deserialize)]
-pub struct Request {
+pub struct Request<T> {
     pub id: u64,
     /// Names the process that waits for the result.
     pub asker: String,
     pub version: String,
-    pub task: Task,
+    pub task: T,
 }
 
 #[derive(Serialize, Deserialize)]

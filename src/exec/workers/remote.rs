@@ -63,7 +63,7 @@ impl Remote {
             let packed = queue.encode(&Request {
                 id,
                 asker: self.name.clone(),
-                version: env!("CARGO_PKG_VERSION").into(),
+                version: queue::VERSION.into(),
                 task,
             })?;
             let (sender, result) = oneshot::channel();

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use async_nats::jetstream::{AckKind, Message};
+use serde::de::IgnoredAny;
 use tracing::{debug, info, warn};
 
-use super::queue::{self, Queue, Request, Response};
+use super::queue::{self, Queue, Request, Response, VERSION};
 use crate::config::Config;
 use crate::exec::local::LocalRunner;
+use crate::exec::task::Task;
+use crate::packing::unpack;
 
 /// Runs until it is dropped. What it was doing then goes to another worker.
 pub async fn work(config: &Config) -> Result<()> {
@@ -46,21 +49,23 @@ async fn keep_claim(message: &Message, every: Duration) {
 }
 
 async fn handle(local: &LocalRunner, queue: &Queue, message: &Message) {
-    let Request { id, asker, version, task } = match crate::packing::unpack(&message.payload) {
+    let Request::<IgnoredAny> { id, asker, version, .. } = match unpack(&message.payload) {
         Ok(request) => request,
         Err(problem) => {
-            warn!("dropping a task that cannot be read ({problem}); is the bot of another version?");
+            warn!("dropping a message that is no task ({problem})");
             let _ = message.ack_with(AckKind::Term).await;
             return;
         }
     };
     debug!("starting task {id}");
-    let own = env!("CARGO_PKG_VERSION");
-    let result = if version == own {
-        local.perform(task).await
-    } else {
-        Err(anyhow!("it is version {own} and the bot is {version}; upgrade both together"))
+    let performing = async {
+        if version != VERSION {
+            warn!("refusing a task of version {version}; this worker is {VERSION}");
+            bail!("it is version {VERSION} and the bot is {version}; upgrade both together");
+        }
+        local.perform(unpack::<Request<Task>>(&message.payload)?.task).await
     };
+    let result = performing.await;
     let respond = |result: Result<_>| {
         queue.encode(&Response { id, result: result.map_err(|problem| format!("{problem:#}")) })
     };

@@ -57,7 +57,7 @@ fn parse_text(bytes: &[u8], file_name: &str, repo: &str) -> Result<Vec<Item>> {
     let text = &text[regex!(r"^\s*\n").find(&text).map_or(0, |blank_lines| blank_lines.end())..];
     let start = text.trim_start();
     if regex!(r#"^(\{\s*"|\[\s*\{)"#).is_match(start) || file_name.to_lowercase().ends_with(".json") {
-        let issues = match serde_json::from_str(text).context("it is not valid JSON")? {
+        let issues = match text::parse_json(text.as_bytes()).context("it is not valid JSON")? {
             Value::Array(issues) => issues,
             issue => vec![issue],
         };

@@ -27,6 +27,11 @@ pub struct Fetcher {
 #[error("could not be fetched: {0}")]
 struct Passing(String);
 
+/// It says nothing about the link, so it uses up no retry. Without a token, GitHub serves 60 gists an hour.
+#[derive(Debug, thiserror::Error)]
+#[error("could not be fetched yet: the host's rate limit is used up")]
+struct RateLimited;
+
 impl Fetcher {
     pub fn new(config: &config::Links, api_url: &Url) -> Result<Self> {
         let hosts = config.hosts.clone();
@@ -53,7 +58,9 @@ impl Fetcher {
         match self.resolve(url).await {
             Ok((files, commands)) => Linked { files, commands, ..linked },
             Err(fault) => {
-                let retries_left = if fault.is::<Passing>() {
+                let retries_left = if fault.is::<RateLimited>() {
+                    known.map_or(RETRIES, |known| known.retries_left)
+                } else if fault.is::<Passing>() || fault.is::<crate::http::TooSlow>() {
                     known.map_or(RETRIES, |known| known.retries_left - 1)
                 } else {
                     0
@@ -78,7 +85,7 @@ impl Fetcher {
         if url.host_str().is_some_and(|host| host.starts_with("gist.")) && !path.contains("/raw") {
             let id = regex!(r"/([0-9a-f]{20,}|\d+)\b").captures(&path).context("names no gist")?;
             let gist: Value =
-                serde_json::from_slice(&self.get(format!("{}/{}", self.gists, &id[1]).parse()?).await?)
+                text::parse_json(&self.get(format!("{}/{}", self.gists, &id[1]).parse()?).await?)
                     .context("is not a gist")?;
             let whole =
                 gist["files"].as_object().into_iter().flatten().filter(|(_, file)| file["truncated"] != true);
@@ -105,12 +112,16 @@ impl Fetcher {
             }))
         };
         let response = self.client.get(url).send().await.map_err(passing)?;
+        let headers = response.headers();
+        let names_a_limit = headers.contains_key("retry-after")
+            || headers.get("x-ratelimit-remaining").is_some_and(|left| left == "0");
         match response.status().as_u16() {
+            status if status == 429 || status == 403 && names_a_limit => Err(RateLimited.into()),
             200 => crate::http::read_capped(response, self.config.max_size)
                 .await
                 .map_err(|error| error.downcast().map_or_else(|error| error, passing)),
             300..400 => bail!("redirects to a host that links.hosts does not allow"),
-            status @ (403 | 429 | 500..) => Err(Passing(format!("status {status}")).into()),
+            status @ (403 | 408 | 500..) => Err(Passing(format!("status {status}")).into()),
             status => bail!("is gone (status {status})"),
         }
     }
@@ -190,7 +201,7 @@ fn explorer_session(json: &[u8]) -> Result<(Vec<Input>, Vec<String>)> {
         let children = value.as_object().into_iter().flat_map(|object| object.values());
         children.chain(value.as_array().into_iter().flatten()).for_each(|child| objects(child, found));
     }
-    let state: Value = serde_json::from_slice(json).context("is not a Compiler Explorer session")?;
+    let state: Value = text::parse_json(json).context("is not a Compiler Explorer session")?;
     // A session nests its compilers; a window layout keeps them beside the editor.
     let is_mlir = |editor: &&Value| {
         editor

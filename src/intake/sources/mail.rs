@@ -55,7 +55,7 @@ pub fn items(subject: &str, body: &str, sent: Option<DateTime<Utc>>, repo: &str)
     summary.url = pull_url.map(|url| url[0].to_owned());
     // Each mail says near its top who did what.
     let Some(action) =
-        regex!(r"(?m)^(?:https?://\S+/(\S+) (\w+)(?: \w+)* https?://\S+|(\S+) wrote:)$").captures(&body)
+        regex!(r"(?m)^(?:https?://\S+/(\S+) (\w+)(?: \w+)* https?://\S+|(?:https?://\S+/)?(\S+) (?:wrote:|commented:|(?:approved|requested changes to) this pull request\.))$").captures(&body)
     else {
         let (body, diff) = description_and_diff(&body);
         return vec![Item::Part(Report { summary, body, diff, ..Report::default() })];
@@ -203,6 +203,18 @@ mod tests {
             "x wrote:\n\nDate: 2026-03-04T10:00:00Z\nNew Revision: {sha}\n\nURL: https://github.com/a/b/commit/{sha}\nLOG: t (#9)\n\nFixes #7"
         );
         assert!(matches!(items("[Mlir-commits] [mlir] t (PR #3)", &body, None, "a/b")[..], [Item::Reply(_)]));
+    }
+
+    #[test]
+    fn a_review_is_a_reply_and_no_description() {
+        for action in ["approved this pull request.", "commented:", "requested changes to this pull request."]
+        {
+            for who in ["https://github.com/x", "x"] {
+                let body = format!("{who} {action}\n\nLGTM\n\nhttps://github.com/a/b/pull/3");
+                let items = items("[Mlir-commits] [mlir] t (PR #3)", &body, None, "a/b");
+                assert!(matches!(&items[..], [Item::Reply(reply)] if reply.summary.author == "x"), "{body}");
+            }
+        }
     }
 
     #[test]

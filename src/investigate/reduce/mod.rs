@@ -231,7 +231,7 @@ impl Reducer<'_> {
             let promising = edits.by_ref().filter(|edit| !failed.iter().any(|known| edit.includes(known)));
             let batch = promising
                 .filter_map(|edit| Some((edit.apply(&outline)?, edit)))
-                .take(self.on_build.runner.width())
+                .take(self.on_build.jobs_at_once)
                 .collect_vec();
             if batch.is_empty() {
                 break;

@@ -66,7 +66,8 @@ pub fn body(name: &str) -> String {
 
 /// An issue that crashes on 0.11.0 and then stops loading, for a reason that neither a rule nor cutting it down mends.
 pub fn stale_body() -> String {
-    Case { flags: vec!["--inline=default-pipeline=canonicalize,finalizing-bufferize".into()], ..case(LIVE) }.body()
+    Case { flags: vec!["--inline=default-pipeline=canonicalize,finalizing-bufferize".into()], ..case(LIVE) }
+        .body()
 }
 
 impl Case {

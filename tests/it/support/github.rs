@@ -78,6 +78,12 @@ pub enum Fault {
     LoseAccess,
     /// Sends half of a file.
     CutOff,
+    /// Sends a space every 100 ms, for ever.
+    Drip,
+    /// Answers 504, and stores the comment on issue 1 after this many seconds.
+    ArriveLate(u64),
+    /// Names the page itself as the next one.
+    LinkToItself,
 }
 
 #[derive(Clone, Debug)]
@@ -107,6 +113,8 @@ pub struct World {
     pub faults: Vec<(String, Fault)>,
     pub requests: Vec<Request>,
     pub page_size: usize,
+    /// Text to replace in every reply, for what is no JSON or is against the description.
+    pub spoil: Vec<(String, String)>,
     /// Off in benchmarks, where the fake shares the cores with the bot.
     pub validate: bool,
     pub(super) violations: Vec<String>,

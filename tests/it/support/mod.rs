@@ -5,5 +5,6 @@ pub mod builds;
 pub mod cases;
 pub mod github;
 mod openapi;
+pub mod repository;
 mod routes;
 pub mod servers;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Query, State};
@@ -34,7 +35,7 @@ const TEMPLATES: [&str; 18] = [
     "/repos/{owner}/{repo}/pulls/{pull_number}",
     "/repos/{owner}/{repo}/pulls/{pull_number}/files",
     "/repos/{owner}/{repo}/commits/{ref}",
-    "/repos/{owner}/{repo}/compare/{basehead}",
+    "/repos/{owner}/{repo}/commits",
     "/repos/{owner}/{repo}/collaborators/{username}/permission",
     "/repos/{owner}/{repo}/releases/tags/{tag}",
     "/repos/{owner}/{repo}/releases/{release_id}/assets",
@@ -53,6 +54,7 @@ pub async fn serve(
     let path = percent_encoding::percent_decode_str(uri.path())
         .decode_utf8_lossy()
         .replace("/repositories/1/", "/repos/llvm/llvm-project/");
+    let shared = world.clone();
     let (fault, response) = {
         let mut world = world.lock().unwrap_or_else(PoisonError::into_inner);
         let fault = world
@@ -69,6 +71,7 @@ pub async fn serve(
         };
         let response = match (&fault, world.files.get(&path).cloned()) {
             (Some(Fault::Status(status)), _) => error(*status, "Something went wrong"),
+            (Some(Fault::ArriveLate(_)), _) => error(504, "We couldn't respond to your request in time"),
             (Some(Fault::LoseAccess), _) => {
                 world.faults.push((String::new(), Fault::Status(404)));
                 error(404, "Not Found")
@@ -102,6 +105,19 @@ pub async fn serve(
         Some(Fault::DropReply) => Response::new(Body::from_stream(futures::stream::once(async {
             Err::<Bytes, _>(std::io::Error::other("dropped"))
         }))),
+        Some(Fault::Drip) => Response::new(Body::from_stream(futures::stream::repeat(()).then(async |()| {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            Ok::<_, std::io::Error>(" ")
+        }))),
+        Some(Fault::LinkToItself) => with_header(response, "link", format!("<{url}{uri}>; rel=\"next\"")),
+        Some(Fault::ArriveLate(seconds)) => {
+            let request: Value = serde_json::from_slice(&body).unwrap();
+            tokio::spawn(async move {
+                tokio::time::sleep(Duration::from_secs(seconds)).await;
+                shared.lock().unwrap().add_comment(1, Some(BOT), request["body"].as_str().unwrap());
+            });
+            response
+        }
         _ => response,
     }
 }
@@ -216,7 +232,8 @@ fn api(world: &mut World, call: &Call, authorization: Option<&str>, known_etag: 
     if let Some(next) = next {
         response = response.header("link", format!("<{next}>; rel=\"next\""));
     }
-    response.body(reply.to_string().into()).unwrap()
+    let text = world.spoil.iter().fold(reply.to_string(), |text, (old, new)| text.replace(old, new));
+    response.body(text.into()).unwrap()
 }
 
 fn answer(
@@ -295,7 +312,10 @@ fn answer(
             world.comments.iter().filter(|comment| comment.issue == number).count(),
         ),
         ("GET", "/issues/comments") => {
-            let mut comments: Vec<_> = world.comments.iter().collect();
+            // Without it, the request times out on a repository of LLVM's size.
+            let since = query("since").ok_or(502u16)?.parse::<DateTime<Utc>>().unwrap();
+            let mut comments: Vec<_> =
+                world.comments.iter().filter(|comment| comment.updated_at >= since).collect();
             comments.sort_by_key(|comment| std::cmp::Reverse(comment.updated_at));
             comments[page(comments.len())].iter().map(|comment| comment_json(comment)).collect()
         }
@@ -330,12 +350,15 @@ fn answer(
             json!({ "type": "file", "encoding": "base64", "content": BASE64_STANDARD.encode(world.contents.get(parameter).ok_or(404u16)?) })
         }
         ("GET", "/commits/{ref}") => commit_json(world, index(parameter).map_err(|_| 422u16)?, true),
-        ("GET", "/compare/{basehead}") => {
-            let (base, head) = parameter.split_once("...").unwrap();
-            let (base, head) = (index(base)?, index(head)?);
-            let status = ["behind", "identical", "ahead"][(head.cmp(&base) as i8 + 1) as usize];
-            let commits: Vec<_> = (base + 1..=head).collect();
-            json!({ "status": status, "commits": commits[page(commits.len())].iter().map(|&index| commit_json(world, index, false)).collect::<Value>() })
+        ("GET", "/commits") => {
+            let [since, until] =
+                ["since", "until"].map(|name| query(name).map(|time| time.parse::<DateTime<Utc>>().unwrap()));
+            let in_time = |&index: &u32| {
+                since.is_none_or(|since| commit_time(index) >= since)
+                    && until.is_none_or(|until| commit_time(index) <= until)
+            };
+            let commits: Vec<_> = (0..=index(query("sha").unwrap())?).rev().filter(in_time).collect();
+            commits[page(commits.len())].iter().map(|&index| commit_json(world, index, false)).collect()
         }
         ("GET", "/collaborators/{username}/permission") => {
             let role = world.roles.get(parameter).copied().unwrap_or("read");

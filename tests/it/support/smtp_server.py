@@ -6,6 +6,20 @@ import threading
 
 from aiosmtpd.controller import Controller
 from aiosmtpd.handlers import Mailbox
+from aiosmtpd.smtp import SMTP, Envelope, Session
+
+
+class Recipients(Mailbox):
+    """Refuses mail for nobody@ for good, and says so on standard error."""
+
+    async def handle_RCPT(
+        self, _server: SMTP, _session: Session, envelope: Envelope, address: str, _options: list[str]
+    ) -> str:
+        if address.startswith("nobody@"):
+            sys.stderr.write("refused a recipient\n")
+            return "550 5.1.1 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
 
 def main(port: int, password: bytes) -> None:
@@ -15,7 +29,7 @@ def main(port: int, password: bytes) -> None:
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain("server.pem", "server.key")
     Controller(
-        Mailbox("mail"),
+        Recipients("mail"),
         hostname="127.0.0.1",
         port=port,
         tls_context=tls,
