@@ -85,7 +85,7 @@ fn read_with_surroundings(build: &Path) -> Result<Build> {
         let file = entry.path().metadata().ok()?;
         Some((
             entry.file_name().to_string_lossy().into_owned(),
-            file.is_file().then(|| file.len()),
+            file.is_file().then_some(file.len()),
             file.mode(),
         ))
     };

@@ -27,7 +27,7 @@ pub async fn list(source: &SourceChannel, channel_folder: &Path) -> Result<Vec<B
     let depth: i64 =
         git(&folder, &["rev-list", "--first-parent", "--count", "refs/upstream"]).await?.trim().parse()?;
     let log = git(&folder, &["log", "--first-parent", "--format=%H %ct", &since, "refs/upstream"]).await?;
-    let tools = toolchain::fingerprint(&source.build);
+    let tools = toolchain::fingerprint();
     let builds = log.lines().zip((0..=depth).rev()).filter_map(|(line, rank)| {
         let (sha, time) = line.split_once(' ')?;
         Some(Build {
@@ -80,6 +80,10 @@ pub async fn build(
     {
         bail!(MachineFault(format!("{cause}; see {} and `mlir-recheck doctor`", log_path.display())));
     }
-    let error = said.lines().find(|line| line.contains("error")).or(said.lines().last()).unwrap_or_default();
+    let error = said
+        .lines()
+        .find(|line| line.contains("error") || line.starts_with("CMake Error"))
+        .or(said.lines().last())
+        .unwrap_or_default();
     Ok(Some(format!("it does not build: {}", text::shorten(error, 200))))
 }

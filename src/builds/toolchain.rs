@@ -1,6 +1,6 @@
 //! The tools that a source channel's recipe needs, and faults that are theirs and not a commit's.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -30,42 +30,39 @@ const TOOLS: [Tool; 5] = [
     Tool { program: "c++", sign: "llvm_enable_projects", least: [5, 0] },
 ];
 
-impl Tool {
-    fn program(&self) -> String {
-        std::env::var("CXX").ok().filter(|_| self.program == "c++").unwrap_or_else(|| self.program.into())
-    }
+/// The programs that a recipe needs, each with its least version.
+fn needed_by(recipe: &str) -> Vec<(String, [u32; 2])> {
+    let named = regex!(r#"\b(?:CC|CXX|CMAKE_(?:C|CXX)_COMPILER)=["']?([\w./+-]+)"#).captures_iter(recipe);
+    let compilers = named.map(|found| found[1].to_owned()).chain(std::env::var("CXX")).collect_vec();
+    let lowercase = recipe.to_lowercase();
+    let is_needed =
+        |tool: &&Tool| lowercase.contains(tool.sign) && (tool.program != "c++" || compilers.is_empty());
+    let known = TOOLS.iter().filter(is_needed).map(|tool| (tool.program.to_owned(), tool.least));
+    known.chain(compilers.iter().map(|compiler| (compiler.clone(), [0, 0]))).collect()
 }
 
-fn needed_by(recipe: &str) -> impl Iterator<Item = &'static Tool> + use<> {
-    let recipe = recipe.to_lowercase();
-    TOOLS.iter().filter(move |tool| recipe.contains(tool.sign))
-}
-
-/// Changes when one of the recipe's tools is installed or replaced.
-pub fn fingerprint(recipe: &str) -> String {
-    let identity = |tool: &Tool| {
-        let file = which::which(tool.program()).ok()?.metadata().ok()?;
-        Some((file.len(), file.modified().ok()))
-    };
-    text::fingerprint_of(&needed_by(recipe).map(identity).collect_vec())
+/// Changes when any program is installed or replaced, since a recipe may need what it does not name.
+pub fn fingerprint() -> String {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let changed = |folder: PathBuf| folder.metadata().ok()?.modified().ok();
+    text::fingerprint_of(&std::env::split_paths(&path).filter_map(changed).collect_vec())
 }
 
 /// Names the recipe's tools with their versions, or every one that is missing or too old.
 pub async fn check_tools(recipe: &str) -> Result<String> {
-    let checks = futures::future::join_all(needed_by(recipe).map(check)).await;
+    let checks = futures::future::join_all(needed_by(recipe).into_iter().map(check)).await;
     let (found, faults): (Vec<_>, Vec<_>) = checks.into_iter().partition_result();
     ensure!(faults.is_empty(), "{}", faults.iter().join("\n"));
     Ok(if found.is_empty() { "the recipe names no tool that is known here".into() } else { found.join(", ") })
 }
 
-async fn check(tool: &Tool) -> Result<String> {
-    let (program, [major, minor]) = (tool.program(), tool.least);
+async fn check((program, [major, minor]): (String, [u32; 2])) -> Result<String> {
     let mut asking = process::command(&program, Path::new("/"));
     let said = text::decode(&process::run(asking.arg("--version"), Duration::from_secs(30)).await?.stdout);
     let version = regex!(r"(\d+)\.(\d+)")
         .captures(&said)
         .with_context(|| format!("{program} --version gives no version"))?;
-    let is_new_enough = [version[1].parse::<u32>()?, version[2].parse()?] >= tool.least;
+    let is_new_enough = [version[1].parse::<u32>()?, version[2].parse()?] >= [major, minor];
     ensure!(is_new_enough, "{program} is version {}; install {major}.{minor} or later", &version[0]);
     Ok(format!("{program} {}", &version[0]))
 }
@@ -73,7 +70,7 @@ async fn check(tool: &Tool) -> Result<String> {
 /// The line of a failed build's log that blames the machine.
 pub fn machine_fault(log: &str) -> Option<&str> {
     let signs = regex!(
-        r"(?m)^.*(?:CMake [\d.]+ or higher is required|unable to find a build program|Unable to find the program|^ +Could NOT find |No CMAKE_\w+_COMPILER could be found|is not a full path to an existing compiler|is not able to compile a simple test|Host \w+ version must be|libstdc\+\+ version (?:must|should)|version of Ninja|ninja version .* incompatible|ccache: error|: (?:command )?not found$|No space left|Disk quota exceeded|Read-only file system|Too many open files|Cannot allocate memory|out of memory|Killed).*$"
+        r"(?m)^.*(?:CMake [\d.]+ or higher is required|unable to find a build program|Unable to find the program|^ +Could NOT find |No CMAKE_\w+_COMPILER could be found|is not a full path|Could not find (?:the )?compiler|is not able to compile a simple test|Host \w+ version must be|libstdc\+\+ version (?:must|should)|version of Ninja|ninja version .* incompatible|ccache: error|: (?:command )?not found$|No space left|Disk quota exceeded|Read-only file system|Too many open files|Cannot allocate memory|out of memory|Killed).*$"
     );
     signs.find(log).map(|line| line.as_str().trim())
 }

@@ -114,7 +114,11 @@ impl Config {
         self.channels.iter().try_for_each(|channel| {
             channel.validate().with_context(|| format!("in channel {:?}", channel.name()))
         })?;
+        for url in self.mailing_list.iter().flat_map(|list| &list.urls) {
+            check_web_url("mailing_list.urls", url)?;
+        }
         if let Some(github) = &self.github {
+            check_web_url("github.api_url", &github.api_url)?;
             check_repo("github.repo", &github.repo)?;
             ensure!(!github.labels.is_empty(), "github.labels is empty, so nothing would be watched");
         }
@@ -163,9 +167,21 @@ fn check_repo(key: &str, repo: &str) -> Result<()> {
     Ok(())
 }
 
+/// The URL is not quoted: without its scheme, a password in it cannot be told from the rest.
+fn check_web_url(key: &str, url: &url::Url) -> Result<()> {
+    ensure!(["http", "https"].contains(&url.scheme()), "{key} must start with https:// or http://");
+    Ok(())
+}
+
 /// A syntax error quotes its line, which may hold a secret that someone put in the file.
 fn without_secrets(message: &str) -> String {
-    let message = text::without_credentials(message);
+    let login = regex!(r#"[^\s"']*:[^\s"']*@"#);
+    let advice = if login.is_match(message) {
+        "\nIn a URL's password, write /, # and ? as %2F, %23 and %3F."
+    } else {
+        ""
+    };
+    let message = text::without_credentials(&login.replace_all(message, "…@")) + advice;
     regex!(r"(?i)((?:token|password|secret)\s*=).*").replace_all(&message, "$1 …").into_owned()
 }
 

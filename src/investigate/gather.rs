@@ -60,8 +60,9 @@ impl Investigator<'_> {
             let met: Vec<_> = meeting.buffer_unordered(self.jobs_at_once).collect().await;
             let (records, problems): (Vec<_>, Vec<_>) = met.into_iter().flatten().partition_result();
             keep(&records).await?;
+            // The next turn would make a broken run again, and so would never get further.
             gathered.ran_slowly =
-                records.iter().any(|record| matches!(record, Record::Run { run, .. } if run.is_slow()));
+                records.iter().any(|record| matches!(record, Record::Run { run, .. } if run.is_slow() && !crate::judge::is_broken(run)));
             case.add(records);
             if let Some(problem) = problems.into_iter().next() {
                 return Err(problem);

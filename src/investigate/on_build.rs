@@ -39,6 +39,7 @@ impl OnBuild<'_> {
         };
         let started = jobs.into_iter().take_while(|_| !ran_slowly.get()).map(record);
         let records: Vec<_> = stream::iter(started).buffer_unordered(self.jobs_at_once).collect().await;
+        #[expect(clippy::result_large_err, reason = "`coalesce` sets the type")]
         let join_repeats = |left: Result<Record>, right: Result<Record>| match (left, right) {
             (Ok(Record::Run { build, job, run }), Ok(Record::Run { run: again, .. }))
                 if run.is_like(&again) =>

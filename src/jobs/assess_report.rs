@@ -16,7 +16,7 @@ use super::{Bot, Lock};
 use crate::builds::Repository;
 use crate::investigate::Investigator;
 use crate::judge::{Case, Claim, GitHistory, Stage, Timeline, assess, examine, with_git_history};
-use crate::model::{Assessment, Fix, Verdict};
+use crate::model::{Assessment, Change, Fix, Verdict};
 use crate::publish::reconcile;
 use crate::store::StoredReport;
 
@@ -192,10 +192,17 @@ impl Bot {
                 .attempt(JOB, self.look_up_git_history(stored, &assessment, fixes, listed, setting).await);
         }
         let is_complete = git.is_some();
-        let assessment = with_git_history(assessment, git.unwrap_or_default(), timeline);
-        // For these the history decides between sending and drafting, and a draft stays one.
-        let needs_history =
-            matches!(assessment.verdict, Verdict::Rejected | Verdict::Crashes | Verdict::Flaky);
+        let git = match git {
+            Some(git) => git,
+            None => self.earlier_git_history(stored, &assessment, fixes).await?,
+        };
+        let assessment = with_git_history(assessment, git, timeline);
+        let last_revert_at = if is_complete { None } else { self.store.last_revert_at().await? };
+        let may_be_reverted =
+            last_revert_at.is_some_and(|at| timeline.newest().is_none_or(|build| !build.is_newer_than(at)));
+        // For these the history decides between sending, waiting and drafting, and a draft stays one.
+        let needs_history = may_be_reverted
+            || matches!(assessment.verdict, Verdict::Rejected | Verdict::Crashes | Verdict::Flaky);
         let saving = Saving {
             may_speak: is_complete || !needs_history,
             is_complete: is_complete && !assessment.unfinished,
@@ -208,6 +215,29 @@ impl Bot {
             info!(parent: None, "{} {}: {}", stored.report.summary.name(), assessment.verdict, assessment.reason);
         }
         Ok(Some(assessment))
+    }
+
+    /// What the last lookup found, as far as it still applies.
+    async fn earlier_git_history(
+        &self,
+        stored: &StoredReport,
+        now: &Assessment,
+        fixes: &[Fix],
+    ) -> Result<GitHistory> {
+        let Some(earlier) = stored.assessment.clone() else { return Ok(GitHistory::default()) };
+        let range = now.change.as_ref().map(Change::range);
+        let change = earlier.change.filter(|change| Some(change.range()) == range).unwrap_or_default();
+        let suspect_reverted_at = match &change.suspect {
+            Some(suspect) => self.store.reverted_at(&suspect.commit, suspect.pull).await?,
+            None => None,
+        };
+        let merged_fix = earlier.failed_fix.filter(|merged| fixes.contains(&merged.fix));
+        Ok(GitHistory {
+            compare_url: change.compare_url,
+            suspect: change.suspect,
+            suspect_reverted_at,
+            merged_fix,
+        })
     }
 
     async fn look_up_git_history(

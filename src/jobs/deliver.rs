@@ -27,9 +27,7 @@ impl Bot {
                 continue;
             }
             // Fetching the report is the dear part, so what would only be found waiting is not looked at.
-            if !comment.is_uncertain()
-                && !self.is_ready(&self.report(&comment.report).await?, &comment).await?
-            {
+            if !comment.is_uncertain() && !self.is_ready(&comment).await? {
                 continue;
             }
             self.board.say(JOB, format!("the {} comment on #{}", comment.event, comment.report));

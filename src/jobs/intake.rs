@@ -43,6 +43,10 @@ impl Bot {
             }
             Item::Removed(id) => self.mark_gone(id, |old| old.summary.origin != Origin::Github).await?,
             Item::Report(report) | Item::Part(report) | Item::Reply(report) => {
+                for revert in sources::reverts_in_listing(report) {
+                    self.store.add_revert(&revert).await?;
+                    self.board.wake(BackgroundJob::Assess);
+                }
                 let merged = |old: Option<&StoredReport>| {
                     Some((self.merge(old.map(|old| &old.report), item.clone())?, None))
                 };

@@ -108,7 +108,7 @@ impl Bot {
         self.apply_rules_again(&stored, id).await?;
         let comment = self.stored_comment(id).await?;
         match comment.state {
-            _ if !self.is_ready(&stored, &comment).await? => Ok(None),
+            _ if !self.is_ready(&comment).await? => Ok(None),
             CommentState::Queued | CommentState::Approved => {
                 let comment = comment.attempt(Utc::now());
                 self.store.save_comment(&comment).await?;
@@ -149,7 +149,7 @@ impl Bot {
     }
 
     /// Whether nothing that is under way could still change the comment.
-    pub(super) async fn is_ready(&self, stored: &StoredReport, comment: &Comment) -> Result<bool> {
+    pub(super) async fn is_ready(&self, comment: &Comment) -> Result<bool> {
         let is_reply = comment.event == Event::Reply;
         if is_reply && comment.range.is_none() {
             return Ok(true);
@@ -164,6 +164,8 @@ impl Bot {
         {
             return Ok(false);
         }
+        // Read after the commands, since one may have been carried out meanwhile.
+        let stored = &self.report(&comment.report).await?;
         let timeline = timeline_of(&self.store, stored).await?;
         // A newer build that has not answered yet may say otherwise.
         let judged_by = stored

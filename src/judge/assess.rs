@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::finding::Finding;
 use super::{Case, Claim, Timeline, examine};
-use crate::crash::{place, signature};
+use crate::crash::{place, signature, witnesses};
 use crate::model::{
     Assessment, Change, Crash, CrashKind, Doubt, Extraction, Guess, MergedFix, Outcome, Suspect, Update,
     Verdict,
@@ -31,6 +31,9 @@ pub fn assess(extraction: &Extraction, claim: &Claim, cases: &[Option<Case>]) ->
             unfinished |= assessment.unfinished;
         }
     }
+    let has_witness = counted.iter().any(|assessment| assessment.witness.is_some());
+    doubts
+        .extend((has_witness && has_unseen_trace(claim, &counted, cases)).then_some(Doubt::OtherTraceUnseen));
     doubts.extend(extraction.has_unread_input.then_some(Doubt::InputNotRun));
     doubts.extend((!extraction.about_crash).then_some(Doubt::NotAboutACrash));
     let mut assessment = combine(counted);
@@ -39,6 +42,20 @@ pub fn assess(extraction: &Extraction, claim: &Claim, cases: &[Option<Case>]) ->
         assessment.doubts.extend(doubts);
     }
     assessment
+}
+
+/// Whether the report shows several crashes, of which one has no witness.
+fn has_unseen_trace(claim: &Claim, assessments: &[Assessment], cases: &[Option<Case>]) -> bool {
+    let saw = |assessment: &Assessment, reported: &Crash| {
+        let timeline = cases[assessment.reproducer].as_ref()?.timeline;
+        let witness = &timeline.builds[timeline.position(assessment.witness.as_ref()?.id)?];
+        Some(witnesses(reported, assessment.crash.as_ref()?, witness.known_abilities()))
+    };
+    let is_seen =
+        |reported: &Crash| assessments.iter().any(|assessment| saw(assessment, reported) == Some(true));
+    let traces: Vec<_> =
+        claim.symptom.reported.iter().filter(|crash| crash.kind != CrashKind::Hang).collect();
+    traces.len() > 1 && !traces.into_iter().all(is_seen)
 }
 
 fn without_a_build() -> Assessment {

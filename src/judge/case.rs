@@ -8,7 +8,8 @@ use itertools::Itertools;
 use super::Timeline;
 use super::observe::{Missing, Observer};
 use crate::model::{
-    Evidence, Job, JobId, Observation, Outcome, Record, Reproducer, RunLimits, Update, is_certainly_older,
+    Evidence, Job, JobId, Observation, Outcome, Record, Reproducer, Run, RunLimits, Update,
+    is_certainly_older,
 };
 use crate::rewrite::Rules;
 
@@ -202,6 +203,10 @@ fn with_inherited(from_runs: Option<&Arc<Observation>>, inherited: &Arc<Observat
     }
 }
 
+pub fn is_broken(run: &Run) -> bool {
+    matches!(super::read(&run.output), super::Reading::Settled(Outcome::Broken { .. }))
+}
+
 /// Leaves out what the bot would do otherwise today, on the builds where it can do it again.
 pub fn discard_stale(evidence: &mut Evidence, timeline: &Timeline, limits: &RunLimits) {
     let can_run = |id| timeline.position(id).is_some_and(|build| timeline.builds[build].usable());
@@ -210,9 +215,7 @@ pub fn discard_stale(evidence: &mut Evidence, timeline: &Timeline, limits: &RunL
         runs.retain(|run| !run.had_less_room_than(limits));
         // The fault may have been the host's.
         if newest == Some(build) {
-            runs.retain(|run| {
-                !matches!(super::read(&run.output), super::Reading::Settled(Outcome::Broken { .. }))
-            });
+            runs.retain(|run| !is_broken(run));
         }
     }
     // These depend on rules and limits that format 1 did not record.

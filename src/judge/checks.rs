@@ -8,7 +8,8 @@ use super::finding::{Finding, Need, Stage};
 use super::history::History;
 use super::search::next_builds;
 use super::table::{Edge, find_row};
-use crate::model::{Doubt, Verdict};
+use crate::model::{Doubt, Outcome, Verdict};
+use crate::rewrite::passes;
 
 /// Runs on each side of a change, and of a failure that shows nowhere.
 const REPEATS: u32 = 10;
@@ -70,6 +71,9 @@ impl Finding<'_> {
         self.check_newest(newest);
         self.doubt_if(history.predates_report(first_good), Doubt::GoneBeforeReport);
         self.check_failure_repeats(failing);
+        // A hang cannot be cut down, so nothing shows that an error or an earlier pass does not just hide it.
+        let may_be_hidden = history.outcome(newest).is_an_error() || passes::has_several(history.reproducer);
+        self.doubt_if(*history.outcome(failing) == Outcome::Timeout && may_be_hidden, Doubt::NotCutDown);
 
         // The clean runs may be on an earlier build, if nothing speaks against it that does not against the newest.
         let against_newest = self.objections_to(newest);

@@ -48,7 +48,7 @@ pub enum Need {
     CutDown {
         build: usize,
         of: Reproducer,
-        crash: Crash,
+        crash: Box<Crash>,
     },
 }
 

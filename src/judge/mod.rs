@@ -28,7 +28,7 @@ mod timeline;
 pub mod variations;
 
 pub use assess::{GitHistory, assess, with_git_history};
-pub use case::{Case, discard_stale};
+pub use case::{Case, discard_stale, is_broken};
 pub use diagnostic::Diagnostic;
 pub use finding::{Finding, Need, Stage};
 pub use history::Claim;

@@ -26,11 +26,19 @@ pub fn next_builds(history: &History, row: &Row) -> Vec<usize> {
         return vec![];
     }
     let timeline = history.case.timeline;
-    if timeline.usable.len() <= FEW_BUILDS && !timeline.is_compiled && !history.claim.symptom.is_a_hang() {
-        return history.runnable.iter().copied().filter(is_open).collect();
+    let has_few_builds = timeline.usable.len() <= FEW_BUILDS && !timeline.is_compiled;
+    let mut not_run = history.runnable.iter().copied().filter(is_open);
+    if has_few_builds && !history.claim.symptom.is_a_hang() {
+        return not_run.collect();
     }
+    // A hang is looked for one build at a time, and only until it is found.
+    let any_other = || not_run.next_back().filter(|_| has_few_builds && row.witness.is_none());
     let narrowing = || ranges(row).find_map(|(low, high)| bisect(history, low, high));
-    look_for_witness(history, row.witness.is_some()).or_else(narrowing).into_iter().collect()
+    look_for_witness(history, row.witness.is_some())
+        .or_else(narrowing)
+        .or_else(any_other)
+        .into_iter()
+        .collect()
 }
 
 /// Starts at the last build before the report and works outwards in growing steps.

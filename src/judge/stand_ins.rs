@@ -91,10 +91,7 @@ fn reason_to_cut_down(own: &Finding) -> Option<ReasonToCutDown> {
         verdict if verdict == Verdict::Outdated || history.outcome(row.newest?).is_an_error() => {
             Some(ReasonToCutDown::Error)
         }
-        Verdict::Fixed => {
-            let steps = &history.reproducer.steps;
-            (steps.len() > 1 || passes::count(&steps[0]) > 1).then_some(ReasonToCutDown::SeveralPasses)
-        }
+        Verdict::Fixed => passes::has_several(history.reproducer).then_some(ReasonToCutDown::SeveralPasses),
         _ => None,
     }
 }
@@ -111,7 +108,8 @@ fn with_cut_down<'a>(own: &Finding<'a>, mut current: Finding<'a>, reason: Reason
     let Some(cut) = stand_in.and_then(|stand_in| check_stand_in(own, stand_in)).map(with_generic_form) else {
         let crashing = own.best_crash().filter(|&(.., is_reported)| is_reported && stand_in.is_none());
         if let Some((build, of, crash, _)) = crashing {
-            current.ask(Stage::CrossCheck, Need::CutDown { build, of: of.clone(), crash: crash.clone() });
+            current
+                .ask(Stage::CrossCheck, Need::CutDown { build, of: of.clone(), crash: crash.clone().into() });
         }
         let matters = reason != ReasonToCutDown::SeveralPasses || crashing.is_some();
         current.doubt_if(tells_of_a_change && matters, Doubt::NotCutDown);

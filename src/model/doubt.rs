@@ -28,6 +28,7 @@ pub enum Doubt {
     PassNotReached,
     InputNotRun,
     OtherInputFails,
+    OtherTraceUnseen,
     NotAboutACrash,
     GoneBeforeReport,
     OrderUncertain,
@@ -56,8 +57,11 @@ impl Doubt {
             }
             Self::CutDownStillFails => "A cut-down form of the reproducer still fails.",
             Self::PassNotReached => "No run has shown that the pass which failed is still reached.",
-            Self::InputNotRun => "The report holds an input that the bot could not run.",
+            Self::InputNotRun => "The report holds or speaks of an input that the bot could not run.",
             Self::OtherInputFails => "Another input in the report fails, though in another way.",
+            Self::OtherTraceUnseen => {
+                "The report shows another crash, which the bot has not seen on any build."
+            }
             Self::NotAboutACrash => {
                 "The report does not speak of a crash, so it may be about something else."
             }
@@ -69,7 +73,7 @@ impl Doubt {
             Self::NewestNotRun => "The newest build has given no answer.",
             Self::Reopened => "The issue was reopened, and no build made since has confirmed this.",
             Self::FixReverted => "The fix was reverted, and no build made since has confirmed this.",
-            Self::ReportChanged => "The report has changed since this verdict.",
+            Self::ReportChanged => "The report, or what is known of its fix, has changed since this verdict.",
         }
     }
 

@@ -199,7 +199,10 @@ impl Situation<'_> {
             (CommentState::Dropped, _) => None,
             (CommentState::Sent, held) => {
                 let is_doubtful = matches!(held, Some(Reason::Doubts(_)));
-                (!is_doubtful && self.is_narrower(wanted.range?, known.range?))
+                let gains_its_commit = wanted.range == known.range
+                    && wording::names_a_commit(&wanted.body)
+                    && !wording::names_a_commit(&known.body);
+                (!is_doubtful && (gains_its_commit || self.is_narrower(wanted.range?, known.range?)))
                     .then_some(Comment { edited: true, ..reworded })
             }
             (CommentState::Withdrawn, held) => {

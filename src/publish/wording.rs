@@ -85,6 +85,11 @@ pub fn range(change: &Change, verdict: Verdict) -> String {
     sides.into_iter().chain(suspect).chain(compare).join("\n")
 }
 
+/// Whether a comment has the line of [`likely_commit`].
+pub fn names_a_commit(body: &str) -> bool {
+    crate::text::regex!(r"(?mi)^- \*\*(likely )?(fixed|caused) by:").is_match(body)
+}
+
 fn likely_commit(suspect: &Suspect, verdict: Verdict) -> String {
     let label = match (verdict.is_resolved(), suspect.proven) {
         (true, true) => "Fixed by",

@@ -107,6 +107,10 @@ fn as_flag(pass: &str) -> String {
     }
 }
 
+pub fn has_several(reproducer: &crate::model::Reproducer) -> bool {
+    reproducer.steps.len() > 1 || reproducer.steps.iter().any(|step| count(step) > 1)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -105,8 +105,8 @@ async fn load_runs(
                      FROM runs WHERE reproducer = ? GROUP BY job, limits, output
                  ) AS alike
                  JOIN jobs ON jobs.id = alike.job JOIN limits ON limits.id = alike.limits JOIN outputs ON outputs.id = alike.output";
-    let rows: Vec<(JobId, Json<RunLimits>, Vec<u8>, Json<Vec<Instance>>)> =
-        sqlx::query_as(query).bind(reproducer).fetch_all(connection).await?;
+    type AlikeRuns = (JobId, Json<RunLimits>, Vec<u8>, Json<Vec<Instance>>);
+    let rows: Vec<AlikeRuns> = sqlx::query_as(query).bind(reproducer).fetch_all(connection).await?;
     let mut runs = vec![];
     for (job, Json(limits), output, Json(instances)) in rows {
         let output: Arc<Output> = unpack(&output)?;

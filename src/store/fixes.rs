@@ -2,7 +2,7 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 
 use super::Store;
-use crate::model::{Fix, Revert};
+use crate::model::{Fix, ReportId, Revert};
 
 impl Store {
     /// Makes the issue due, since its builds may now contain a fix.
@@ -25,17 +25,36 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// Makes due the issues whose fix, named or likely, it takes back.
+    /// Puts the fixes that it takes back, named or likely, in doubt at once, and makes their issues due.
     pub async fn add_revert(&self, revert: &Revert) -> Result<()> {
-        let query = "UPDATE reports SET revision = revision + 1 WHERE ?1 NOT IN (SELECT target FROM reverts) AND (
-                         id IN (SELECT CAST(issue AS TEXT) FROM fixes WHERE sha LIKE ?1 || '%' OR '#' || pull = ?1)
-                         OR runnable AND brief ->> 'verdict' IN ('fixed', 'rejected') AND EXISTS (
+        let mut transaction = self.begin().await?;
+        let query = "INSERT INTO reverts (target, merged_at) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET merged_at = ?2 WHERE ?2 < merged_at";
+        let added =
+            sqlx::query(query).bind(&revert.target).bind(revert.merged_at).execute(&mut *transaction).await?;
+        if added.rows_affected() == 0 {
+            return Ok(());
+        }
+        // An assessment that is under way may be about to name a likely commit.
+        let query = "UPDATE reports SET revision = revision + 1
+                     WHERE id IN (SELECT CAST(issue AS TEXT) FROM fixes WHERE sha LIKE ?1 || '%' OR '#' || pull = ?1)
+                         OR runnable AND brief ->> 'verdict' IN ('fixed', 'rejected') AND (assessed_for = '' OR EXISTS (
                              SELECT 1 FROM documents WHERE id = reports.id AND (
                                  assessment ->> '$.change.suspect.commit' LIKE ?1 || '%'
-                                 OR '#' || (assessment ->> '$.change.suspect.pull') = ?1)));
-                     INSERT OR IGNORE INTO reverts (target, merged_at) VALUES (?1, ?2)";
-        sqlx::query(query).bind(&revert.target).bind(revert.merged_at).execute(&self.pool).await?;
-        Ok(())
+                                 OR '#' || (assessment ->> '$.change.suspect.pull') = ?1)))
+                     RETURNING id";
+        let due: Vec<ReportId> =
+            sqlx::query_scalar(query).bind(&revert.target).fetch_all(&mut *transaction).await?;
+        for id in due {
+            let query =
+                "UPDATE documents SET assessment = json_insert(assessment, '$.doubts[#]', 'report-changed')
+                         WHERE id = ? AND assessment ->> 'verdict' IN ('fixed', 'rejected')";
+            sqlx::query(query).bind(id).execute(&mut *transaction).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn last_revert_at(&self) -> Result<Option<DateTime<Utc>>> {
+        Ok(sqlx::query_scalar("SELECT max(merged_at) FROM reverts").fetch_one(&self.pool).await?)
     }
 
     pub async fn reverted_at(&self, commit: &str, pull: Option<u64>) -> Result<Option<DateTime<Utc>>> {

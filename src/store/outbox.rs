@@ -48,9 +48,10 @@ impl Store {
         Ok(())
     }
 
-    /// Replies and other comments are counted apart, so that neither can crowd out the other.
+    /// Replies and other comments are counted apart, so that neither can crowd out the other. An attempt may have arrived.
     pub async fn sent_since(&self, since: DateTime<Utc>, like: Event) -> Result<u32> {
-        let query = "SELECT count(*) FROM outbox WHERE sent_at > ? AND (event = 'reply') = ?";
+        let query =
+            "SELECT count(*) FROM outbox WHERE coalesce(sent_at, attempted_at) > ? AND (event = 'reply') = ?";
         Ok(sqlx::query_scalar(query).bind(since).bind(like == Event::Reply).fetch_one(&self.pool).await?)
     }
 

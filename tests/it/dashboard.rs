@@ -123,7 +123,7 @@ fn health_metrics_dashboard_and_digest_show_a_stale_nightly_and_a_stuck_poller()
             &format!("date = {}", chrono::Utc::now().date_naive() - chrono::Days::new(days_old)),
         )
     };
-    build("old", 9);
+    build("old", 15);
     let running = bot.start("run", &["run"]);
     let url = dashboard_url(&running);
     let shows = |kind: &str, words: &str| {
@@ -134,7 +134,7 @@ fn health_metrics_dashboard_and_digest_show_a_stale_nightly_and_a_stuck_poller()
         );
         assert!(get(&url).1.contains(words) && bot.run(&["digest"]).contains(words));
     };
-    shows("stale-nightly", "is 9 days old");
+    shows("stale-nightly", "is 15 days old");
     build("new", 0);
     eventually("it is healthy", || get(&format!("{url}healthz")).0 == 200);
     std::fs::remove_dir(bot.path("reports")).unwrap();

@@ -425,7 +425,9 @@ fn recheck_runs_something_or_says_that_it_did_not() {
         github.comment(number, REPORTER, &format!("@{BOT} recheck"));
     }
     bot.sweep();
-    let [ran, could_not] = github.bot_comments().try_into().unwrap();
+    let mut answers = github.bot_comments();
+    answers.sort_by_key(|answer| answer.issue);
+    let [ran, could_not] = answers.try_into().unwrap();
     assert!(
         ran.body.starts_with("Rechecked.") && could_not.body.starts_with("Nothing could be run"),
         "{could_not:?}"
@@ -460,5 +462,67 @@ fn a_crash_in_a_shared_checker_is_neither_grouped_nor_a_regression_without_its_o
             (bot.json(&["list", "--duplicates"]).as_array().unwrap().len(), bot.judged(SHOW).as_str()),
             (duplicates, verdict)
         );
+    }
+}
+
+#[test]
+fn a_hang_on_one_of_few_builds_is_found() {
+    let bot = Bot::offline("[sandbox]\ntimeout = '3s'");
+    for day in 1..=4 {
+        let hang = if day == 3 { "[ \"$1\" = a.mlir ] && sleep 60; " } else { "" };
+        crate::support::builds::write_script(
+            &bot.path(&format!("builds/{day}/bin/mlir-runner")),
+            &format!("{hang}exit 0"),
+        );
+    }
+    bot.write("reports/1.md", "It hangs: `mlir-runner a.mlir`\n```\nmodule {\n}\n```");
+    bot.sweep();
+    assert_eq!(bot.verdicts(), "1 fixed");
+}
+
+#[test]
+fn an_error_that_hides_a_hang_is_no_sure_fix() {
+    let input = format!("func.func @spin() {{\n  return\n}}\n{OUT_OF_BOUNDS}");
+    let bot = checking(&format!("It hangs: `mlir-opt input.mlir --canonicalize`\n```\n{input}```"), &[]);
+    bot.write("config.toml", format!("[sandbox]\ntimeout = '4s'\n{FOLDER_CHANNEL}"));
+    let hang = "if [[ $* == *canonicalize* ]] && grep -qs spin input.mlir; then \"${0%/*}/catalyst\" --tool=opt \"$@\" >/dev/null || exit; sleep 600; fi";
+    bot.add_staged_build(1, "0.11.0", hang);
+    bot.add_staged_build(2, "0.15.0", hang);
+    assert_eq!(bot.judged(CHECK), "rejected: not-cut-down");
+}
+
+#[test]
+fn a_second_crash_that_is_only_described_keeps_the_fix_in_doubt() {
+    let with_trace = |name| format!("```\n{}\n```\n", case(name).trace);
+    for (more, doubt) in [
+        ("The same crash happens with `arith.xori %a, %a : tensor<?xi8>`.".into(), "input-not-run"),
+        (
+            "It also crashes with this change:\n```diff\n-  arith.subi\n+  arith.xori\n```".into(),
+            "input-not-run",
+        ),
+        (format!("With xori:\n{}", with_trace(LIVE)), "other-trace-unseen"),
+    ] {
+        let bot = checking(&format!("{}\n\n{more}", body(FIXED)), &["0.11.0", "0.12.0"]);
+        assert_eq!(bot.judged(CHECK), format!("fixed: {doubt}"));
+    }
+}
+
+#[test]
+fn a_revert_holds_a_waiting_comment_back_although_its_details_or_the_history_cannot_be_read() {
+    for failing in ["nothing", "/pulls/30", "/commits?"] {
+        let github = one_issue(FIXED);
+        github.world().commits.insert(15, ("Guard the folder (#20)\n\nFixes #1".into(), vec![]));
+        let bot = witnessed(&github, "per_day = 0");
+        bot.add_build(2, "0.12.0");
+        if failing != "/commits?" {
+            bot.sweep();
+            assert_eq!(bot.outbox(), "1 fixed queued");
+        }
+        merge_fix(&github, 30, "Reverts llvm/llvm-project#20", 25);
+        github.edit(30, |pull| pull.title = "Revert \"Guard the folder\"".into());
+        (0..40).for_each(|_| github.fail(failing, crate::support::github::Fault::Status(502)));
+        bot.configure(&github, &[AUTO, FOLDER_CHANNEL]);
+        bot.output(&["sweep"]);
+        assert_eq!(github.posted(), "", "{failing}");
     }
 }

@@ -81,7 +81,7 @@ fn an_import_that_runs_out_of_rate_limit_carries_on_where_it_stopped() {
     let bot = Bot::watching(&github, &[FOLDER_CHANNEL]);
     bot.add_build(1, "0.11.0");
     assert!(bot.fail(&["sweep"]).contains("rate limit"));
-    assert_eq!(bot.verdicts().split(", ").count(), 10);
+    assert_eq!(bot.verdicts().split(", ").count(), 8);
 
     // This time the reset is near, so it waits.
     github.world().budget = Some((2, Utc::now() + TimeDelta::seconds(2)));

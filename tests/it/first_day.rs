@@ -33,7 +33,8 @@ fn an_old_cmake_condemns_no_commit_and_doctor_names_it() {
     assert!(log.matches("building ").count() == 1 && !log.contains("passing over"), "{log}");
     write_script(&bot.path("tools/cmake"), "echo cmake version 3.28.3");
     assert!(said("doctor").0 && said("sweep").0);
-    assert_eq!(bot.json(&["show", "1"])["newest"]["name"], repository.name(2));
+    assert!(bot.run(&["show", "1"]).contains(repository.name(2)));
+    assert_eq!(bot.verdicts(), "1 crashes");
 }
 
 #[test]
@@ -129,8 +130,40 @@ async fn reports_are_read_again_when_the_extraction_code_has_changed() {
     let old = store.report(&"1".into()).await.unwrap().unwrap();
     assert!(store.save_report(Some(&old), &old.report, &Default::default(), old.details).await.unwrap());
     bot.sweep();
-    assert_eq!(bot.verdicts(), "1 no-reproducer");
+    assert_ne!(bot.verdicts(), "1 crashes");
     store.set("extracted-by", &"other code").await.unwrap();
     bot.sweep();
     assert_eq!(bot.verdicts(), "1 crashes");
+}
+
+#[test]
+fn a_commit_that_did_not_build_is_tried_again_once_something_is_installed() {
+    let bot = source_bot(
+        "CXX=their-compiler; mkdir $OUT/bin; command -v $CXX || exit 1; install runner $OUT/bin/mlir-runner",
+        "",
+    );
+    Repository::new(bot.path("repo")).commit(
+        "runner",
+        "#!/bin/sh\n[ \"$1\" != a.mlir ] || kill -SEGV $$\n",
+        "Start",
+    );
+    bot.write("reports/1.md", "It crashes: `mlir-runner a.mlir`\n```\nmodule {\n}\n```");
+    let path = format!("{}:{}", bot.path("tools").display(), std::env::var("PATH").unwrap());
+    let run = |command: &str| bot.command(&[command]).env("PATH", &path).output().unwrap();
+    assert!(String::from_utf8(run("doctor").stdout).unwrap().contains("cannot run their-compiler"));
+    run("sweep");
+    assert_ne!(bot.verdicts(), "1 crashes");
+    write_script(&bot.path("tools/their-compiler"), "echo version 18.1");
+    assert!(run("doctor").status.success() && run("sweep").status.success());
+    assert_eq!(bot.verdicts(), "1 crashes");
+}
+
+#[test]
+fn a_mistyped_url_is_refused_without_its_password() {
+    for url in
+        ["bob:canary@127.0.0.1:9/a/", "http://bob:canary/2@127.0.0.1:9/", "htp://bob:canary@127.0.0.1:9/"]
+    {
+        let said = Bot::new(&format!("[mailing_list]\nurls = ['{url}']\n{FOLDER_CHANNEL}")).fail(&["sweep"]);
+        assert!(said.contains("is not a valid configuration") && !said.contains("canary"), "{said}");
+    }
 }

@@ -18,8 +18,8 @@ use crate::support::github::{GitHub, commit};
 /// LLVM prints its arguments when it crashes, and a fork has this one too.
 const SIGN_OF_A_FORK: &str = "@/dev/null";
 
-/// These read uninitialised memory, so two ordinary runs of one need not agree either.
-const VARY_BY_THEMSELVES: [&str; 0] = [];
+/// It reads uninitialised memory, so two ordinary runs of it need not agree either.
+const VARIES_BY_ITSELF: &str = "verify-rank-zero-transpose";
 
 fn forked() -> Sharing {
     Sharing::Forked { build: "build".into() }
@@ -46,8 +46,7 @@ async fn a_fork_does_what_an_ordinary_run_does() {
     for (build, tool) in
         [(builds::asserts("0.13.0"), "mlir-opt"), (builds::cached("iree/3.14.0"), "iree-opt")]
     {
-        for case in cases::all().into_iter().filter(|case| !VARY_BY_THEMSELVES.contains(&case.name.as_str()))
-        {
+        for case in cases::all().into_iter().filter(|case| case.name != VARIES_BY_ITSELF) {
             // Which thread crashes first is a matter of chance.
             let flags = case.flags.iter().map(String::as_str).chain(["--mlir-disable-threading"]);
             let steps = [step(tool, &flags.collect::<Vec<_>>(), &["a.mlir"])];
@@ -75,7 +74,7 @@ async fn forks_get_their_words_and_pipes_as_they_are() {
     assert_eq!((crashed.step, &crashed.ending), (1, &Ending::Signal("SIGABRT".into())));
     assert!(crashed.stderr.contains(SIGN_OF_A_FORK));
 
-    let long = format!("--{}", "long".repeat(2000));
+    let long = format!("--a={}", "long".repeat(2000));
     for word in [&long, "--a b\tc", "--a'b\"c\\", "--a\n--cse", "--ä#€"] {
         let steps = [step("mlir-opt", &[word], &["a.mlir"])];
         let said = run(&sandbox, &build, &steps, "", forked()).await.stderr;

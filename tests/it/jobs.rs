@@ -208,3 +208,27 @@ fn a_build_that_failed_its_smoke_test_is_used_once_it_is_mended() {
     chmod(0o755);
     assert!(fixed_by().contains("night-2"));
 }
+
+#[test]
+fn a_run_that_is_both_broken_and_slow_does_not_keep_a_sweep_going() {
+    let bot = Bot::offline("");
+    builds::write_script(
+        &bot.path("builds/1/bin/mlir-runner"),
+        "[ \"$1\" != a.mlir ] || { sleep 2.2; exit 127; }",
+    );
+    bot.write("reports/1.md", "It crashes: `mlir-runner a.mlir`\n```\nmodule {\n}\n```");
+    let mut running = bot.start("sweep", &["sweep"]);
+    eventually("the sweep ends", || running.child.try_wait().unwrap().is_some());
+    assert_eq!(bot.verdicts(), "1 inconclusive");
+}
+
+#[test]
+fn a_post_that_may_have_arrived_counts_towards_the_daily_cap() {
+    let github = one_issue(FIXED);
+    (2..=3).for_each(|number| github.open(number, &body(FIXED)));
+    let bot = witnessed(&github, "per_day = 1");
+    (0..3).for_each(|_| github.fail("POST", Fault::DropReply));
+    bot.add_build(2, "0.12.0");
+    bot.fail(&["sweep"]);
+    assert_eq!(github.bot_comments().len(), 1);
+}

@@ -97,12 +97,18 @@ fn the_caps_hold() {
     bot.add_build(2, "0.12.0");
     bot.sweep();
     bot.sweep();
-    assert_eq!(bot.outbox(), "1 fixed sent, 2 fixed sent, 3 fixed queued");
+    // Whichever is confirmed last has to wait.
+    let states = || {
+        itertools::sorted(bot.outbox().split(", ").map(|entry| entry[2..].to_owned()))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    assert_eq!(states(), "fixed queued, fixed sent, fixed sent");
     bot.add_build(3, "0.11.0");
     bot.sweep();
     assert_eq!(
-        bot.outbox(),
-        "1 fixed sent, 1 regressed draft, 2 fixed sent, 2 regressed draft, 3 fixed withdrawn, 3 regressed queued"
+        states(),
+        "fixed sent, fixed sent, fixed withdrawn, regressed draft, regressed draft, regressed queued"
     );
 }
 

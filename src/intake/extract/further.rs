@@ -10,6 +10,7 @@ use super::labels::Stance;
 use super::pieces::{Piece, Pieces};
 use super::{essence, ir, lines_of_code};
 use crate::model::{Guess, Reproducer};
+use crate::text::regex;
 
 /// Each costs runs on every build.
 const MOST_GUESSES: usize = 20;
@@ -62,6 +63,14 @@ pub fn further(parts: &[Pieces], known: &[Reproducer]) -> Further {
     further.guesses.retain(|guess| seen.insert(essence(&guess.reproducer)));
     further.guesses.truncate(2 * MOST_GUESSES);
     further
+}
+
+/// How often the text brings in code with words such as "this crashes too".
+pub fn announced_in(text: &str) -> usize {
+    let announcement = regex!(
+        r"(?i)\b(?:also (?:crash|fail|assert|segfault)\w*|(?:crash|fail|assert|segfault)\w* (?:too|as well)|same (?:crash|assertion|failure) (?:also )?(?:happens|occurs))\b[^\n.`]{0,60}(?:`[^`\n]*[%.<-]|:\s*```diff)"
+    );
+    announcement.find_iter(text).count()
 }
 
 /// People quote a few lines to explain, and tools print dumps. Neither is offered to be run.

@@ -81,7 +81,10 @@ pub fn extract(report: &Report) -> Extraction {
         guesses = further.guesses;
         let was_read =
             |url: &String| report.linked.iter().any(|linked| linked.url == *url && linked.fault.is_none());
-        has_unread_input = further.is_incomplete || !links(report).iter().all(was_read);
+        let texts = report.remarks_by_people().map(|remark| &remark.body).chain([&report.body]);
+        let announced: usize = texts.map(|text| further::announced_in(text)).sum();
+        let lacks_one = announced >= reproducers.len() + guesses.len();
+        has_unread_input = further.is_incomplete || lacks_one || !links(report).iter().all(was_read);
     }
     let missing = match reproducers.len() {
         0 => Some(what_is_missing(report, &parts)),

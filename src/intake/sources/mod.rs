@@ -15,7 +15,7 @@ pub use versions::merge;
 
 use chrono::{DateTime, Utc};
 
-use crate::model::{Fix, Report, ReportId, Revert, fixed_issues, reverted};
+use crate::model::{Fix, Origin, Report, ReportId, Revert, State, Summary, fixed_issues, reverted};
 use crate::text::regex;
 
 /// Something that a source has found.
@@ -69,6 +69,16 @@ pub fn merged(
         .into_iter()
         .map(|issue| Item::Fix(Fix { issue, commit: commit.to_owned(), pull, merged_at }))
         .collect()
+}
+
+/// What a merged pull request takes back, known before its details are. Its last change stands in for its merge.
+pub fn reverts_in_listing(report: &Report) -> Vec<Revert> {
+    let Summary { origin: Origin::Github, state: State::Merged, title, updated_at, .. } = &report.summary
+    else {
+        return vec![];
+    };
+    let targets = reverted(title, &report.body).unwrap_or_default();
+    targets.into_iter().map(|target| Revert { target, merged_at: *updated_at }).collect()
 }
 
 /// Only the parts of a diff that change tests, since nothing else is ever read.
