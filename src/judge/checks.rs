@@ -73,7 +73,7 @@ impl Finding<'_> {
                         && !self.is_refused_as_it_stands(failing, newest) =>
                 {
                     let reason = format!(
-                        "{}. {}, which crashed, cannot load that",
+                        "{}. {}, which failed, cannot load that",
                         history.after_rewriting(newest),
                         history.name(failing)
                     );
@@ -91,7 +91,7 @@ impl Finding<'_> {
                 }
                 Ok(Control::TriggerRemoved) => {
                     let reason = format!(
-                        "{}, but then does not crash on {} either",
+                        "{}, but then does not fail on {} either",
                         history.after_rewriting(newest),
                         history.name(failing)
                     );
@@ -112,14 +112,9 @@ impl Finding<'_> {
         );
         self.doubt_if(history.has_only_a_remote_witness(), Doubt::WitnessDiffers);
         self.check_failure_repeats(failing);
-        // These cannot be cut down, so nothing shows that an error or an earlier pass does not just hide them.
-        let may_be_hidden = match history.outcome(failing) {
-            Outcome::Timeout => {
-                history.outcome(newest).is_an_error() || passes::has_several(history.reproducer)
-            }
-            _ => history.reproducer.expected_output().is_some() && history.outcome(newest).is_an_error(),
-        };
-        self.doubt_if(may_be_hidden, Doubt::NotCutDown);
+        // A hang cannot be cut down, so nothing shows that an error or an earlier pass does not just hide it.
+        let may_be_hidden = history.outcome(newest).is_an_error() || passes::has_several(history.reproducer);
+        self.doubt_if(*history.outcome(failing) == Outcome::Timeout && may_be_hidden, Doubt::NotCutDown);
 
         // The clean runs may be on an earlier build, if nothing speaks against it that does not against the newest.
         let against_newest = self.objections_to(newest);

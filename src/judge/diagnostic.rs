@@ -23,7 +23,7 @@ impl Diagnostic {
     /// Only the first counts: later ones tend to follow from it.
     pub fn first_in(stderr: &str) -> Option<Self> {
         let start = regex!(
-            r"(?m)^(?:\S.*?: )??(?:(?:error|^Error): (.*)|((?:Unknown command line argument|for the -|Too many positional|LLVM ERROR: |cannot open ).*))"
+            r"(?m)^(?:\S.*?: )??(?:(?:error|^Error|^JIT session error): (.*)|((?:Unknown command line argument|for the -|Too many positional|LLVM ERROR: |cannot open ).*))"
         );
         let found = start.captures(stderr)?;
         let message = found.get(1).or(found.get(2))?.as_str();

@@ -98,7 +98,7 @@ impl<'a> Observer<'a> {
             error_before_rewriting: Some(complaint.message.clone()),
             ..seen
         };
-        let mut refused = None;
+        let (mut refused, mut most_rules) = (None, 0);
         let mut tried = HashSet::from([stale.clone()]);
         while let Some(update) = open.pop().filter(|_| tried.len() <= MOST_REWRITES) {
             if !tried.insert(update.reproducer.clone()) {
@@ -113,11 +113,15 @@ impl<'a> Observer<'a> {
                         return Ok(lacking);
                     }
                     let further = rewrites(&update.reproducer, &complaint, &update.rules);
+                    // The error to tell of is the one where the rules got furthest.
+                    if further.is_empty() && update.rules.len() > most_rules {
+                        most_rules = update.rules.len();
+                        unmended.error_after_rewriting = Some(complaint.message);
+                    }
                     if further.is_empty() && matches!(seen.outcome, Outcome::Refused { .. }) {
                         refused.get_or_insert_with(|| rewritten(seen, update));
                     }
                     open.extend(further);
-                    unmended.error_after_rewriting = Some(complaint.message);
                 }
                 Err(missing) if self.can_run => return Err(missing),
                 Err(_) => {}

@@ -47,7 +47,7 @@ pub fn with_reprint(mut own: Finding) -> Finding {
             break;
         };
         let Some(mut reprinted) = check_stand_in(&own, stand_in).map(with_reprint) else { continue };
-        match is_an_answer(&reprinted) {
+        match is_an_answer(&reprinted, &own) {
             Ok(true) => {
                 reprinted.doubt_if(!reprinted.row.verdict.is_live(), Doubt::Rewritten);
                 reprinted.ask_like(&own, Stage::Search);
@@ -64,8 +64,10 @@ pub fn with_reprint(mut own: Finding) -> Finding {
     own
 }
 
-fn is_an_answer(reprinted: &Finding) -> Result<bool, Need> {
+fn is_an_answer(reprinted: &Finding, own: &Finding) -> Result<bool, Need> {
     match reprinted.row.verdict {
+        // The failure did show, on builds that cannot load the reprint or do not fail on it.
+        Verdict::NotReproduced if own.row.witness.is_some() => Ok(false),
         Verdict::Fixed | Verdict::NotReproduced
             if reprinted.stand_in.last() == Some(&StandInKind::GenericForm) =>
         {

@@ -3,6 +3,8 @@
 //! A stand-in has a history of its own, which is judged like any other. This file says when one is
 //! needed, and when its finding replaces the reproducer's.
 
+use std::cmp::Ordering;
+
 use super::answering::find_answering;
 use super::checks::check;
 use super::finding::{Finding, Need, Stage};
@@ -10,7 +12,7 @@ use super::history::History;
 use super::reprinting::with_reprint;
 use super::respelling::with_respelling;
 use super::{Case, Claim};
-use crate::model::{CrashKind, Doubt, Job, StandIn, StandInKind, Verdict};
+use crate::model::{CrashKind, Doubt, Job, Outcome, StandIn, StandInKind, Verdict};
 use crate::rewrite::passes;
 
 /// The verdict on one reproducer, its doubts, and the work that remains on the `runnable` builds.
@@ -94,9 +96,14 @@ fn after_error<'a>(
     is_whole: bool,
 ) -> Finding<'a> {
     let same_crash_lives = matches!(cut.row.verdict, Verdict::Crashes | Verdict::Flaky | Verdict::Regressed);
-    let lived_longer = cut.row.verdict.is_resolved() && cut.row.streak.last() > own.row.streak.last();
-    if cut.row.witness.is_some() && (same_crash_lives || lived_longer) {
-        cut.doubt_if(lived_longer, Doubt::Rewritten);
+    let tells_of_the_fix = cut.row.verdict.is_resolved()
+        && match cut.row.streak.last().cmp(&own.row.streak.last()) {
+            Ordering::Greater => true,
+            Ordering::Equal => current.row.verdict == Verdict::Outdated && ran_before_it_went_stale(own),
+            Ordering::Less => false,
+        };
+    if cut.row.witness.is_some() && (same_crash_lives || tells_of_the_fix) {
+        cut.doubt_if(tells_of_the_fix, Doubt::Rewritten);
         cut.ask_like(own, Stage::Search);
         if let Some(newest) = own.row.newest.filter(|_| same_crash_lives) {
             cut.row.reason +=
@@ -117,6 +124,14 @@ fn after_error<'a>(
         }
     }
     current
+}
+
+/// What was cut away may set off the same crash, and outlive the fix for what was kept. A clean run of the whole rules that out.
+fn ran_before_it_went_stale(own: &Finding) -> bool {
+    let outcomes = own.history.answered().rev().map(|build| own.history.outcome(build));
+    let mut since_the_last_failure = outcomes.take_while(|outcome| !outcome.is_failure());
+    since_the_last_failure.next().is_some_and(Outcome::is_an_error)
+        && since_the_last_failure.any(|outcome| matches!(outcome, Outcome::Ran { diagnostic: None, .. }))
 }
 
 fn after_regression<'a>(mut current: Finding<'a>, mut cut: Finding<'a>, gone: usize) -> Finding<'a> {

@@ -42,6 +42,8 @@ pub enum Obstacle {
     LacksCheck(String),
     #[display("stops before the tool that crashed")]
     StopsEarly,
+    #[display("stops before the program has printed its result")]
+    NoOutput,
     #[display("prints what neither pipeline printed before")]
     OtherOutput,
     #[display("finishes in some runs and not in others")]
@@ -107,6 +109,9 @@ impl Symptom {
             Some(ASSERTIONS) if witness.is_some() && now.seen.outcome.is_an_error() => {}
             Some(check) => return Some(Obstacle::LacksCheck(check.to_owned())),
             None => {}
+        }
+        if now.as_run.expected_output().is_some() && now.seen.outcome.is_an_error() {
+            return Some(Obstacle::NoOutput);
         }
         if self.is_a_hang() && now.seen.spoilt > 0 {
             return Some(Obstacle::SometimesFinishes);

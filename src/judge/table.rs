@@ -263,8 +263,8 @@ fn short_of_an_answer(history: &History, newest: usize, witness: Option<usize>) 
             };
             inconclusive(format!("{made} on {date}, before the report of {filed}: {}", seen.outcome))
         }
-        (outcome, Presence::CannotTell(Obstacle::StopsEarly)) => {
-            inconclusive(format!("{}: {outcome}", Obstacle::StopsEarly))
+        (outcome, Presence::CannotTell(obstacle @ (Obstacle::StopsEarly | Obstacle::NoOutput))) => {
+            inconclusive(format!("{obstacle}: {outcome}"))
         }
         (_, Presence::CannotTell(obstacle)) => inconclusive(obstacle.to_string()),
         (_, Presence::Present | Presence::Absent) => {

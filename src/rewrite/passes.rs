@@ -106,6 +106,23 @@ pub fn edit_pipeline(pipeline: &str, edit: &mut impl FnMut(&str) -> Option<Strin
     regex!(r"(\()\s*,\s*|,\s*(\))").replace_all(&edited, "$1$2").into_owned()
 }
 
+/// Makes `passes` the last to run, on the whole module, unless they are that already.
+pub fn append(step: &mut Step, passes: &[String]) {
+    if names(step).ends_with(passes) {
+        return;
+    }
+    let is_pipeline = |flag: &&mut String| {
+        regex!(r"(?s)^(--?(p|pass-pipeline)=)?\s*builtin\.module\(.*\)\s*$").is_match(flag)
+    };
+    match step.flags.iter_mut().find(is_pipeline) {
+        Some(pipeline) => {
+            let end = pipeline.trim_end().len() - 1;
+            pipeline.insert_str(end, &format!(",{}", passes.join(",")));
+        }
+        None => step.flags.extend(passes.iter().map(|pass| as_flag(pass))),
+    }
+}
+
 fn inside_module(pipeline: &str) -> String {
     regex!(r"(?s)^\s*builtin\.module\((.*)\)\s*$").replace(pipeline, "$1").into_owned()
 }
@@ -151,6 +168,21 @@ mod tests {
             edited(&["--pass-pipeline=a(old,b(cse,old),old)"], "old", ""),
             ["--pass-pipeline=a(b(cse))"]
         );
+    }
+
+    #[test]
+    fn passes_are_appended_once_and_outside_any_nest() {
+        for (flags, expected) in [
+            (vec!["-cse"], vec!["-cse", "--a", "--b"]),
+            (vec!["-p", "builtin.module(f(cse)) "], vec!["-p", "builtin.module(f(cse),a,b) "]),
+            (vec!["--pass-pipeline=builtin.module(a)"], vec!["--pass-pipeline=builtin.module(a,a,b)"]),
+        ] {
+            let mut step = Step { flags: flags.into_iter().map(str::to_owned).collect(), ..Step::default() };
+            for _ in 0..2 {
+                append(&mut step, &["a".into(), "b".into()]);
+                assert_eq!(step.flags, expected);
+            }
+        }
     }
 
     #[test]

@@ -41,6 +41,9 @@ struct Rule {
     passes: Vec<(String, String)>,
     #[serde(default)]
     flags: Vec<(String, String)>,
+    /// Passes to run last, before another tool reads the result.
+    #[serde(default)]
+    append: Vec<String>,
     /// It answers a stricter verifier, and not a change of syntax.
     #[serde(default)]
     repairs: bool,
@@ -188,6 +191,9 @@ impl Rule {
         }
         for text in texts.into_iter().chain(rewritten.steps.iter_mut().flat_map(|step| &mut step.flags)) {
             self.rename.iter().for_each(|(old, new)| *text = rename(text, old, new));
+        }
+        if let Some(step) = rewritten.steps.iter_mut().rev().skip(1).find(|step| step.is_opt()) {
+            passes::append(step, &self.append);
         }
         Some(rewritten)
     }

@@ -4,7 +4,7 @@ use mlir_recheck::rewrite::Rules;
 use serde_json::json;
 
 use crate::support::bot::{Bot, text};
-use crate::support::builds::cached;
+use crate::support::builds::{self, cached};
 use crate::support::cases::{LIVE, body, case, stale_body};
 
 #[test]
@@ -61,7 +61,7 @@ fn a_rewrite_that_removes_the_trigger_proves_no_fix() {
     bot.add_build(2, "0.12.0");
     let checked = bot.json(&["check", "bug.md"]);
     assert_eq!(checked["verdict"], "outdated");
-    assert!(text(&checked["reason"]).contains("does not crash on night-1 either"), "{checked}");
+    assert!(text(&checked["reason"]).contains("does not fail on night-1 either"), "{checked}");
 }
 
 #[test]
@@ -94,4 +94,55 @@ fn a_crash_that_goes_with_the_repair_of_its_input_is_rejected() {
         bot.write("mine.toml", format!("{rule}\nrepairs = {repairs}"));
         assert_eq!(bot.judged(&["check", "bug.md"]), expected);
     }
+}
+
+/// What `check` says of a report on these releases.
+fn on_releases(versions: &[&str], command: &str, input: &str) -> String {
+    let bot = Bot::offline("");
+    for version in versions {
+        builds::link_any(&bot.path("builds"), version, &format!("releases/{version}"), "");
+    }
+    bot.write("bug.md", format!("It crashes.\n```\nmlir-opt a.mlir {command}\n```\n```mlir\n{input}\n```"));
+    let checked = bot.json(&["check", "bug.md"]);
+    format!("{} {}: {}", text(&checked["verdict"]), checked["doubts"], text(&checked["reason"]))
+}
+
+#[test]
+fn a_crash_of_a_pass_that_a_rule_drops_is_not_fixed() {
+    let input = "func.func @count(%n: index) {\n  affine.for %i = 0 to %n {\n  }\n  return\n}";
+    let said = on_releases(&["16.0.6", "22.1.8"], "--buffer-deallocation", input);
+    assert!(said.starts_with("outdated") && said.ends_with("does not fail on 16.0.6 either"), "{said}");
+}
+
+#[test]
+fn a_cut_down_reproducer_answers_for_a_stale_one_only_if_that_was_seen_to_run() {
+    let input = "func.func @rest() -> index {\n  %zero = index.constant 0\n  \
+        %0 = index.remu %zero, %zero\n  return %0 : index\n}";
+    let said = |versions| on_releases(versions, "--launch-func-to-vulkan --canonicalize", input);
+    let seen = said(&["16.0.6", "19.1.7", "22.1.8"]);
+    assert!(seen.starts_with("fixed") && seen.contains("\"rewritten\""), "{seen}");
+    let unseen = said(&["16.0.6", "22.1.8"]);
+    assert!(unseen.starts_with("outdated"), "{unseen}");
+}
+
+#[test]
+fn a_witness_is_not_forgotten_for_a_reprint_that_it_cannot_load() {
+    let input = r#"#all = affine_map<(i) -> (i)>
+func @mixed(%t: tensor<?xf32>, %m: memref<?xf32>) {
+  linalg.generic {indexing_maps = [#all, #all], iterator_types = ["parallel"]}
+    ins(%t : tensor<?xf32>) outs(%m : memref<?xf32>) {
+  ^bb0(%in: f32, %out: f32):
+    linalg.yield %in : f32
+  }
+  return
+}"#;
+    let said = on_releases(&["14.0.6", "16.0.6", "22.1.8"], "--linalg-fuse-elementwise-ops", input);
+    assert!(said.contains("14.0.6") && !said.contains("no-witness"), "{said}");
+}
+
+#[test]
+fn the_reason_gives_the_error_at_which_the_rules_ended() {
+    let said =
+        on_releases(&["22.1.8"], "--convert-scf-to-std --convert-std-to-llvm --linalg-tile", "module {\n}");
+    assert!(said.ends_with("it still does not: Unknown command line argument '--linalg-tile'."), "{said}");
 }

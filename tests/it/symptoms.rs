@@ -97,6 +97,53 @@ fn a_program_is_fixed_only_where_it_prints_what_is_right() {
 }
 
 #[test]
+fn a_program_that_cannot_be_run_to_its_end_is_not_fixed() {
+    let calling = "func.func private @gone()\nfunc.func @main() -> i32 {\n  call @gone() : () -> ()";
+    let without_a_function =
+        miscompile("It prints 4 instead of 3.").replace("func.func @main() -> i32 {", calling);
+    let (said, _) = checked(&without_a_function, "releases/22.1.8");
+    assert!(said.starts_with("outdated: ") && said.ends_with("Symbols not found: [ gone ]"), "{said}");
+
+    let with_another_type = miscompile("It prints 4 instead of 3.").replace("result=i32", "result=f32");
+    let (said, _) = checked(&with_another_type, "releases/22.1.8");
+    assert!(said.starts_with("inconclusive: 22.1.8 stops before the program has printed"), "{said}");
+}
+
+#[test]
+fn a_live_miscompile_is_found_behind_passes_that_no_longer_exist() {
+    let program = "func.func @first(%t: tensor<2xi32>) -> i32 {
+  %c0 = arith.constant 0 : index
+  %v = tensor.extract %t[%c0] : tensor<2xi32>
+  return %v : i32
+}
+func.func @main() -> i32 {
+  %seven = arith.constant 7 : i32
+  %nine = arith.constant 9 : i32
+  %m = memref.alloca() : memref<1xi32>
+  affine.store %seven, %m[0] : memref<1xi32>
+  affine.for %i = 0 to 0 {
+    affine.store %nine, %m[0] : memref<1xi32>
+  }
+  %x = affine.load %m[0] : memref<1xi32>
+  %t = tensor.from_elements %x, %x : tensor<2xi32>
+  %y = call @first(%t) : (tensor<2xi32>) -> i32
+  return %y : i32
+}";
+    let rest = "--tensor-bufferize --func-bufferize --finalizing-bufferize --buffer-deallocation --lower-affine \
+        --convert-scf-to-cf --convert-memref-to-llvm --convert-func-to-llvm --reconcile-unrealized-casts \
+        | mlir-cpu-runner --entry-point-result=i32";
+    let body = format!(
+        "The results differ.\n```mlir\n{program}\n```\n```\nmlir-opt a.mlir {rest}\n```\n\
+         ```\nmlir-opt a.mlir --affine-loop-invariant-code-motion {rest}\n```"
+    );
+    let (said, _) = checked(&body, "releases/22.1.8");
+    assert_eq!(
+        said,
+        "fails: Gives a wrong result on 22.1.8: prints \"9\" where the other pipeline prints \"7\""
+    );
+}
+
+#[test]
 fn bad_output_is_reduced_and_stays_what_it_was() {
     let bot = Bot::new("");
     let reduced = |body: &str, build: &str| {
