@@ -97,6 +97,23 @@ fn a_program_is_fixed_only_where_it_prints_what_is_right() {
 }
 
 #[test]
+fn a_second_pipeline_may_be_given_in_words() {
+    let plain = |words: &str| miscompile("").replace("--affine-simplify-structures ", "") + words;
+    let differs = "fails: Gives a wrong result on 19.1.7: prints \"4\" where the other pipeline prints \"3\"";
+    for (body, expected) in [
+        (miscompile("Without `--affine-simplify-structures` the result is right."), differs),
+        (miscompile("It prints 4. If I remove the pass -affine-simplify-structures, I get 3."), differs),
+        (plain("With `--affine-simplify-structures` added it prints something else."), differs),
+        (plain("It prints 3. Adding --affine-simplify-structures, I get 4."), differs),
+        (miscompile("Without `--lower-affine` it gives an error."), "not-judged"),
+        (miscompile("Adding `--canonicalize` gives the right result."), "not-judged"),
+    ] {
+        let (said, _) = checked(&body, "releases/19.1.7");
+        assert!(said.starts_with(expected), "{said}\n{body}");
+    }
+}
+
+#[test]
 fn a_program_that_cannot_be_run_to_its_end_is_not_fixed() {
     let calling = "func.func private @gone()\nfunc.func @main() -> i32 {\n  call @gone() : () -> ()";
     let without_a_function =

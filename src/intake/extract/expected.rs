@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::blocks::Block;
 use super::labels::Stance;
 use super::pieces::{Pieces, Source};
-use super::{extent, ir, pair};
+use super::{extent, ir, pair, twin};
 use crate::model::{Expectation, ExpectedOutput, Reproducer};
 use crate::text::{regex, shorten};
 
@@ -42,10 +42,15 @@ pub fn with_expected_output(part: &Pieces, blocks: &[Block]) -> Vec<Reproducer> 
     let mut all = part.clone();
     all.commands.retain(|command| command.source <= Source::RunLine);
     all.commands.iter_mut().for_each(|command| command.stance = Stance::Unsaid);
-    let programs = pair::pair(&all).into_iter().filter(Reproducer::runs_a_program).unique().collect_vec();
+    let mut programs = pair::pair(&all).into_iter().filter(Reproducer::runs_a_program).unique().collect_vec();
     // With several programs, it is not known which one an output belongs to.
     let is_one_program = programs.iter().map(Reproducer::main_text).all_equal();
     let (right, wrong) = if is_one_program { said_outputs(blocks) } else { (None, None) };
+    if let [stated] = programs.as_slice() {
+        let needs_a_reference = right.is_none() || wrong.is_none();
+        let twin = twin::without_blamed_flag(stated, blocks).filter(|_| needs_a_reference);
+        programs.extend(twin.or_else(|| twin::with_added_flag(stated, blocks)));
+    }
     let mut reproducers = vec![];
     for pipelines in programs.chunk_by(|a, b| a.main_text() == b.main_text()) {
         // The pass under suspicion is the one that was added.

@@ -20,6 +20,7 @@ mod pieces;
 mod scan;
 mod shell;
 mod spans;
+mod twin;
 
 pub use command::{is_bookkeeping_flag, tool_name};
 pub use failure::mentions_crash;

@@ -255,6 +255,15 @@ mod tests {
     }
 
     #[test]
+    fn a_cut_down_keeps_the_reporters_operands_and_branches() {
+        let lines = lines(INPUT, "");
+        let narrows = |depth| {
+            all(&Outline::new(&lines), depth).any(|edit| matches!(edit.kind, Kind::Bypass | Kind::Straighten))
+        };
+        assert_eq!((narrows(Depth::Ops), narrows(Depth::Details)), (false, true));
+    }
+
+    #[test]
     fn branches_and_their_labels_go_together() {
         let lines =
             lines("func @f() {\n  cond_br %c, ^a, ^b\n^a:\n  foo.a\n  return\n^b:\n  return\n}\n", "");
