@@ -69,8 +69,9 @@ impl Finding<'_> {
             match control(&history, failing, newest) {
                 Ok(Control::SameFailure) => {}
                 Ok(Control::Untested)
-                    if history.is_refused_rewrite(newest)
-                        && !self.is_refused_as_it_stands(failing, newest) =>
+                    if history.lost_a_pass(newest, failing)
+                        || history.is_refused_rewrite(newest)
+                            && !self.is_refused_as_it_stands(failing, newest) =>
                 {
                     let reason = format!(
                         "{}. {}, which failed, cannot load that",

@@ -234,6 +234,13 @@ impl<'a> History<'a> {
         seen.error_before_rewriting.as_deref().filter(|_| is_repair)
     }
 
+    /// Whether the rules dropped a pass for this build that was still run on the `failing` one.
+    pub fn lost_a_pass(&self, build: usize, failing: usize) -> bool {
+        let applied = |build: usize| self.seen(build).update.iter().flat_map(|update| &update.rules);
+        let mut further = applied(build).filter(|&name| applied(failing).all(|other| other != name));
+        further.any(|name| self.case.observer(build).rules.drops_passes(name))
+    }
+
     /// What the build said of the reproducer as it stood, and what came of rewriting it.
     pub fn after_rewriting(&self, build: usize) -> String {
         let seen = self.seen(build);

@@ -93,10 +93,17 @@ impl<'a> Observer<'a> {
             rewrites.map(|(rule, reproducer)| Update { rules: with_rule(rule), reproducer }).collect_vec()
         };
         let mut open = rewrites(stale, complaint, &[]);
-        let rewritten = |seen, update| Observation {
-            update: Some(update),
-            error_before_rewriting: Some(complaint.message.clone()),
-            ..seen
+        let rewritten = |seen: Observation, mut update: Update| {
+            // The reference pipeline had to be rewritten too.
+            if let Some(of_both) = seen.update.clone() {
+                update.rules = update.rules.into_iter().chain(of_both.rules).unique().collect();
+                update.reproducer = of_both.reproducer;
+            }
+            Observation {
+                update: Some(update),
+                error_before_rewriting: Some(complaint.message.clone()),
+                ..seen
+            }
         };
         let (mut refused, mut most_rules) = (None, 0);
         let mut tried = HashSet::from([stale.clone()]);

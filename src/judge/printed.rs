@@ -34,11 +34,11 @@ pub fn fault_in(
             let (own, other) = first_difference(given, instead);
             wrong_result(format!("prints {own} in place of {other}"))
         }
-        (None, Some(given)) if wrong > Fit::Absent && reference.is_none() => {
+        (None, Some(given)) if wrong == Fit::Whole || wrong == Fit::Part && reference.is_none() => {
             wrong_result(format!("prints {}", quoted(given)))
         }
         _ if right > wrong => None,
-        (None, _) if reference.is_some() => None,
+        (None, _) if reference.is_some() && wrong == Fit::Absent => None,
         (Some(instead), _) if right == Fit::Absent => Some(Outcome::InvalidResult {
             error: format!(
                 "it prints {}, which is neither the expected {} nor what was reported",
@@ -46,7 +46,7 @@ pub fn fault_in(
                 quoted(instead)
             ),
         }),
-        _ if reference.is_some() => None,
+        (Some(_), _) if reference.is_some() => None,
         _ => Some(Outcome::InvalidResult {
             error: format!(
                 "it prints {}, and the report does not tell whether that is right",
@@ -128,6 +128,9 @@ mod tests {
             ("9\n", Some("7\n"), "", "", "wrong-result"),
             ("Memref base@ = 0x1 [7]", Some("Memref base@ = 0x2 [7]"), "", "", "right"),
             ("9\n", Some("9\n"), "7", "9", "wrong-result"),
+            ("9\n", Some("9\n"), "", "9", "wrong-result"),
+            ("5\n9\n", Some("5\n9\n"), "", "9", "invalid-result"),
+            ("7\n", Some("7\n"), "", "9", "right"),
             ("7.000000e+00\n", None, "7", "9", "right"),
             ("%3=256\n%5=256\n", None, "%5=0", "%5=256", "wrong-result"),
             ("7\n9\n", None, "7", "9", "invalid-result"),

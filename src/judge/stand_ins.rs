@@ -12,7 +12,7 @@ use super::history::History;
 use super::reprinting::with_reprint;
 use super::respelling::with_respelling;
 use super::{Case, Claim};
-use crate::model::{CrashKind, Doubt, Job, Outcome, StandIn, StandInKind, Verdict};
+use crate::model::{CrashKind, Doubt, Job, StandIn, StandInKind, Verdict};
 use crate::rewrite::passes;
 
 /// The verdict on one reproducer, its doubts, and the work that remains on the `runnable` builds.
@@ -128,10 +128,17 @@ fn after_error<'a>(
 
 /// What was cut away may set off the same crash, and outlive the fix for what was kept. A clean run of the whole rules that out.
 fn ran_before_it_went_stale(own: &Finding) -> bool {
-    let outcomes = own.history.answered().rev().map(|build| own.history.outcome(build));
-    let mut since_the_last_failure = outcomes.take_while(|outcome| !outcome.is_failure());
-    since_the_last_failure.next().is_some_and(Outcome::is_an_error)
-        && since_the_last_failure.any(|outcome| matches!(outcome, Outcome::Ran { diagnostic: None, .. }))
+    let history = own.history;
+    let Some(failing) = history.answered().rev().find(|&build| history.outcome(build).is_failure()) else {
+        return false;
+    };
+    let ran_the_same = |build: usize| {
+        history.is_gone(build, failing)
+            && !history.outcome(build).is_an_error()
+            && history.as_run(build) == history.as_run(failing)
+    };
+    own.row.newest.is_some_and(|newest| history.outcome(newest).is_an_error())
+        && history.answered().filter(|&build| history.is_certainly_older(failing, build)).any(ran_the_same)
 }
 
 fn after_regression<'a>(mut current: Finding<'a>, mut cut: Finding<'a>, gone: usize) -> Finding<'a> {

@@ -46,6 +46,10 @@ pub enum Obstacle {
     NoOutput,
     #[display("prints what neither pipeline printed before")]
     OtherOutput,
+    #[display(
+        "prints from both pipelines what only the longer did before, and the report does not call that right"
+    )]
+    SuspectOutput,
     #[display("finishes in some runs and not in others")]
     SometimesFinishes,
     #[display("finishes, but too slowly to tell that from the earlier timeout")]
@@ -117,12 +121,17 @@ impl Symptom {
             return Some(Obstacle::SometimesFinishes);
         }
         let last_step = if let Outcome::Ran { step, .. } = now.seen.outcome { step } else { 0 };
+        let is_right_known = now.as_run.expected_output().is_some_and(|expected| expected.right.is_some());
         match witnessed? {
             Outcome::Crash { crash, .. }
-                if crash.outputs.len() > 1
-                    && now.seen.printed.as_ref().is_some_and(|printed| !crash.outputs.contains(printed)) =>
+                if let ([of_suspect, of_reference], Some(printed)) =
+                    (&crash.outputs[..], &now.seen.printed)
+                    && printed != of_reference =>
             {
-                Some(Obstacle::OtherOutput)
+                match printed == of_suspect {
+                    true => (!is_right_known).then_some(Obstacle::SuspectOutput),
+                    false => Some(Obstacle::OtherOutput),
+                }
             }
             Outcome::Crash { step, .. } if last_step < *step => Some(Obstacle::StopsEarly),
             Outcome::Timeout if now.seen.took * HANG_MARGIN >= witness?.seen.took => {

@@ -47,6 +47,9 @@ struct Rule {
     /// It answers a stricter verifier, and not a change of syntax.
     #[serde(default)]
     repairs: bool,
+    /// It drops a pass or has another do its work, and so may take the failure away.
+    #[serde(default)]
+    drops_passes: bool,
     example: Option<Example>,
     #[serde(skip)]
     compiled_when: OnceLock<Option<Regex>>,
@@ -105,6 +108,10 @@ impl Rules {
 
     pub fn is_a_repair(&self, name: &str) -> bool {
         self.all().any(|rule| rule.name == name && rule.repairs)
+    }
+
+    pub fn drops_passes(&self, name: &str) -> bool {
+        self.all().any(|rule| rule.name == name && rule.drops_passes)
     }
 
     /// Each rule's name and example.

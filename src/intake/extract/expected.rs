@@ -45,11 +45,12 @@ pub fn with_expected_output(part: &Pieces, blocks: &[Block]) -> Vec<Reproducer> 
     let mut programs = pair::pair(&all).into_iter().filter(Reproducer::runs_a_program).unique().collect_vec();
     // With several programs, it is not known which one an output belongs to.
     let is_one_program = programs.iter().map(Reproducer::main_text).all_equal();
-    let (right, wrong) = if is_one_program { said_outputs(blocks) } else { (None, None) };
+    let Said { right, wrong, is_called_wrong } =
+        if is_one_program { said_outputs(blocks) } else { Said::default() };
     if let [stated] = programs.as_slice() {
         let needs_a_reference = right.is_none() || wrong.is_none();
         let twin = twin::without_blamed_flag(stated, blocks).filter(|_| needs_a_reference);
-        programs.extend(twin.or_else(|| twin::with_added_flag(stated, blocks)));
+        programs.extend(twin.or_else(|| twin::with_added_flag(stated, blocks, wrong.as_deref())));
     }
     let mut reproducers = vec![];
     for pipelines in programs.chunk_by(|a, b| a.main_text() == b.main_text()) {
@@ -63,7 +64,7 @@ pub fn with_expected_output(part: &Pieces, blocks: &[Block]) -> Vec<Reproducer> 
             reference: reference.map(|reference| reference.steps.clone()).unwrap_or_default(),
             right: right.clone(),
             // Of two outputs that are not called anything, either may be the right one.
-            wrong: wrong.clone().filter(|_| reference.is_none() || right.is_some()),
+            wrong: wrong.clone().filter(|_| reference.is_none() || right.is_some() || is_called_wrong),
         };
         let suspects = pipelines
             .iter()
@@ -85,7 +86,15 @@ enum Called {
 }
 
 /// What the text says should be printed, and what was.
-fn said_outputs(blocks: &[Block]) -> (Option<String>, Option<String>) {
+#[derive(Default)]
+struct Said {
+    right: Option<String>,
+    wrong: Option<String>,
+    /// False where `wrong` is only the one output that is not called right.
+    is_called_wrong: bool,
+}
+
+fn said_outputs(blocks: &[Block]) -> Said {
     let mut outputs = vec![];
     for (index, block) in blocks.iter().enumerate() {
         let lines = block.text.lines().collect_vec();
@@ -114,7 +123,8 @@ fn said_outputs(blocks: &[Block]) -> (Option<String>, Option<String>) {
     };
     let wrong = first(Called::Wrong)
         .or_else(|| unnamed().exactly_one().ok().map(|(_, output)| shorten(output, OUTPUT_LIMIT)));
-    (right.clone(), wrong.filter(|wrong| Some(wrong) != right.as_ref()))
+    let wrong = wrong.filter(|wrong| Some(wrong) != right.as_ref());
+    Said { right, wrong, is_called_wrong: first(Called::Wrong).is_some() }
 }
 
 /// What a block holds after its last command, if anything.
@@ -183,7 +193,8 @@ mod tests {
             "```\n$ mlir-opt a.mlir | mlir-runner\n9\n```\nI expected 7.",
             "```\nExpected: 7\nActual: 9\n```",
         ] {
-            assert_eq!(said_outputs(&split(text)), (Some("7".into()), Some("9".into())), "{text}");
+            let said = said_outputs(&split(text));
+            assert_eq!((said.right, said.wrong), (Some("7".into()), Some("9".into())), "{text}");
         }
     }
 }

@@ -1,26 +1,41 @@
 //! A second pipeline that a report gives only in words: the stated one, with a flag more or less.
 
 use super::blocks::Block;
+use super::is_bookkeeping_flag;
 use crate::model::{Reproducer, Step};
 use crate::text::regex;
 
-/// As in "with `--cse` added it prints 9".
-pub fn with_added_flag(stated: &Reproducer, blocks: &[Block]) -> Option<Reproducer> {
+/// As in "with `--cse` added it prints 9". A `wrong` output that another sentence gives is the stated pipeline's own.
+pub fn with_added_flag(stated: &Reproducer, blocks: &[Block], wrong: Option<&str>) -> Option<Reproducer> {
+    let blames_an_addition = |sentence: &&str| {
+        regex!(r"(?i)\badd(ed|ing)?\b").is_match(sentence)
+            && tells_of_another_output(sentence)
+            && !says_it_is_right(sentence)
+            && wrong.is_none_or(|wrong| sentence.contains(wrong))
+    };
+    sentences(blocks).filter(blames_an_addition).find_map(|sentence| add_flag(stated, sentence))
+}
+
+fn add_flag(stated: &Reproducer, sentence: &str) -> Option<Reproducer> {
     let added = regex!(
         r"(?i)\b(?:with|add(?:ing)?)\s+(?:the\s+)?(?:(?:pass|flag|option)\s+)?`*(--?[a-z][\w-]+)`*(?:[\s,]|$)"
     );
-    let is_new = |flag: &&str| !stated.steps.iter().any(|step| step.has_flag(Step::flag_name(flag)));
-    let telling = sentences(blocks).filter(|sentence| {
-        regex!(r"(?i)\badd(ed|ing)?\b").is_match(sentence)
-            && tells_of_the_output(sentence)
-            && !says_it_is_right(sentence)
-    });
-    let flag =
-        telling.filter_map(|sentence| Some(added.captures(sentence)?.get(1)?.as_str())).find(is_new)?;
+    let flag = added.captures(sentence)?.get(1)?.as_str();
+    if is_bookkeeping_flag(flag) || stated.steps.iter().any(|step| step.has_flag(Step::flag_name(flag))) {
+        return None;
+    }
+    let (step, index) =
+        match regex!(r"(?i)\b(?:(after)|before)\s+(?:the\s+)?`*--?([a-z][\w-]+)").captures(sentence) {
+            Some(place) => stated.steps.iter().enumerate().find_map(|(number, step)| {
+                let index = step.flags.iter().position(|flag| Step::flag_name(flag) == &place[2])?;
+                Some((number, index + usize::from(place.get(1).is_some())))
+            })?,
+            // After the lowering, a pass would find nothing to work on.
+            None => (0, 0),
+        };
     let mut twin = stated.clone();
-    let first = twin.steps.first_mut().filter(|step| step.is_opt() && !step.has_flag("pass-pipeline"))?;
-    // After the lowering, a pass would find nothing to work on.
-    first.flags.insert(0, flag.to_owned());
+    let step = twin.steps.get_mut(step).filter(|step| step.is_opt() && !step.has_flag("pass-pipeline"))?;
+    step.flags.insert(index, flag.to_owned());
     Some(twin)
 }
 
@@ -34,7 +49,7 @@ pub fn without_blamed_flag(stated: &Reproducer, blocks: &[Block]) -> Option<Repr
         twin.steps.iter_mut().for_each(|step| step.remove_flag(name));
         (twin != *stated).then_some(twin)
     };
-    sentences(blocks).filter(|sentence| tells_of_the_output(sentence)).find_map(without)
+    sentences(blocks).filter(|sentence| tells_of_another_output(sentence)).find_map(without)
 }
 
 fn sentences(blocks: &[Block]) -> impl Iterator<Item = &str> {
@@ -42,10 +57,12 @@ fn sentences(blocks: &[Block]) -> impl Iterator<Item = &str> {
     prose.flat_map(|block| regex!(r"[.;!?]\s|\n\s*\n").split(&block.text))
 }
 
-fn tells_of_the_output(sentence: &str) -> bool {
-    regex!(r"(?i)\b(print\w*|outputs?|results?|returns?|gives?|get|right|correct\w*|fine|wrong)\b")
-        .is_match(sentence)
-        && !regex!(r"(?i)\b(errors?|fails?|cannot|can't|not (compile|lower|run))\b").is_match(sentence)
+fn tells_of_another_output(sentence: &str) -> bool {
+    let output =
+        regex!(r"(?i)\b(print\w*|outputs?|results?|returns?|gives?|get|right|correct\w*|fine|wrong)\b");
+    let no_difference = regex!(r"(?i)\b(even|same|still|also|too|either|no|not|cannot|nothing)\b|n't\b");
+    let other_matter = regex!(r"(?i)\b(errors?|fails?|dump\w*|debug\w*|runner)\b");
+    output.is_match(sentence) && !no_difference.is_match(sentence) && !other_matter.is_match(sentence)
 }
 
 /// A flag that mends the output is a way around the bug, and the stated pipeline is the one at fault.
