@@ -74,7 +74,7 @@ pub enum Subcommand {
         after_help = "Example:\n  mlir-recheck try ~/llvm/build --backlog https://example.org/backlog.json"
     )]
     Try(TryOptions),
-    /// Shrink a report's passes and input while it keeps the same crash
+    /// Shrink a report's passes and input while it fails in the same way
     ///
     /// Prints the input, with the command in a comment on its first line.
     #[command(after_help = "Example:\n  mlir-recheck reduce bug.md --builds ~/llvm/build > small.mlir")]

@@ -27,7 +27,15 @@ pub async fn extract(setup: &Setup, report: &str, output: Output) -> Result<()> 
             let inputs = reproducer.inputs.iter().map(|input| {
                 format!("{}:\n{}", input.name, indent(if input.base64 { "(bytecode)" } else { &input.text }))
             });
-            format!("$ {}\n\n{}", reproducer.command(), inputs.format("\n"))
+            let outputs = reproducer
+                .expected_output()
+                .into_iter()
+                .flat_map(|expected| [("Right", &expected.right), ("Wrong", &expected.wrong)]);
+            let outputs = outputs.filter_map(|(called, output)| {
+                Some(format!("{called} output:\n{}", indent(output.as_ref()?)))
+            });
+            let command = reproducer.command().replace('\n', "\nThis must print the same:\n$ ");
+            format!("$ {command}\n\n{}", inputs.chain(outputs).format("\n"))
         });
         let missing = extraction.missing.iter().map(|missing| format!("Nothing to run. {missing}.\n"));
         let guesses = (!extraction.guesses.is_empty()).then(|| {

@@ -63,8 +63,10 @@ fn checking_output(reproducer: &Reproducer, printed: Option<&str>) -> String {
     if let Some(reference) = reproducer.reference() {
         let (own, other) =
             (run_line(&Reproducer { expects: None, ..reproducer.clone() }), run_line(&reference));
+        // A buffer is printed with its address.
+        let tidy = if input.contains("@printMemref") { " | sed 's/base@ = [^ ]*//'" } else { "" };
         return format!(
-            "// RUN: {own} > %t.got\n// RUN: {other} > %t.expected\n// RUN: diff %t.got %t.expected\n\n{input}"
+            "// RUN: {own}{tidy} > %t.got\n// RUN: {other}{tidy} > %t.expected\n// RUN: diff %t.got %t.expected\n\n{input}"
         );
     }
     // Without a fixed build, only a public function is sure to outlast the passes.
@@ -95,6 +97,7 @@ fn run_line(reproducer: &Reproducer) -> String {
         .for_each(|file| *file = INPUT.into());
     let command =
         Job::new(named).reproducer.command().replace('\n', " ").replace('%', "%%").replace(INPUT, "%s");
+    let command = command.replace("mlir-cpu-runner", "mlir-runner");
     // As the tests in mlir/test/mlir-tblgen have it.
     let command = command.replace(&format!("{BUILD_ROOT}/include"), "%S/../../include");
     regex!(&format!(r"{BUILD_ROOT}/lib/lib(\w+)\.so")).replace_all(&command, "%$1").into_owned()

@@ -105,6 +105,7 @@ impl Bot {
         let investigator = self.investigator(&pool);
         let finding = examine(&case, &claim, investigator.runnable);
         let why_not = match finding.verdict() {
+            Verdict::NotJudged => "the report tells of no failure that the bot can judge; `check` says why",
             Verdict::Hangs => "it hangs, and a hang is not reduced",
             _ => "it fails on no build that is at hand, so there is nothing to keep while reducing",
         };

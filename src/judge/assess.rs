@@ -11,7 +11,7 @@ use super::table::Edge;
 use super::{Case, Claim, Strand, Timeline, examine};
 use crate::crash::{place, resembles, signature, sites, witnesses};
 use crate::model::{
-    Assessment, BuildId, Change, Crash, CrashKind, Doubt, Extraction, Guess, MergedFix, Outcome, Suspect,
+    Assessment, BuildId, Change, Crash, CrashKind, Doubt, Extraction, Guess, MergedFix, Observation, Suspect,
     Update, Verdict,
 };
 
@@ -142,8 +142,8 @@ fn describe(finding: &Finding) -> Assessment {
         unanswered_between: (edge.before + 1..edge.after).len() - failing_between(edge),
         before: timeline.reference(edge.before),
         after: timeline.reference(edge.after),
-        outcome_before: in_words(history.outcome(edge.before)),
-        outcome_after: in_words(history.outcome(edge.after)),
+        outcome_before: in_words(history.seen(edge.before)),
+        outcome_after: in_words(history.seen(edge.after)),
         runs_before: history.seen(edge.before).runs,
         runs_after: history.seen(edge.after).runs,
         adjacent: edge.after == edge.before + 1,
@@ -167,7 +167,7 @@ fn describe(finding: &Finding) -> Assessment {
         channel: home.map(|home| home.name.clone()),
         last_run_on: home.and_then(|home| last_run_on(finding, home)),
         newest: row.newest.map(|newest| timeline.reference(newest)),
-        outcome: row.newest.map(|newest| in_words(history.outcome(newest))).unwrap_or_default(),
+        outcome: row.newest.map(|newest| in_words(history.seen(newest))).unwrap_or_default(),
         runs_on_newest: row.newest.map_or(0, |newest| history.seen(newest).runs),
         assertions: row.newest.is_some_and(|newest| history.has_assertions(newest)),
         witness: row.witness.map(|witness| timeline.reference(witness)),
@@ -205,9 +205,9 @@ fn last_run_on(finding: &Finding, channel: &Strand) -> Option<BuildId> {
 }
 
 /// A signal's name alone would not let anyone recognise the crash.
-fn in_words(outcome: &Outcome) -> String {
-    let signal = outcome.crash().filter(|crash| crash.kind == CrashKind::Signal);
-    signal.and_then(place).unwrap_or_else(|| outcome.to_string())
+fn in_words(seen: &Observation) -> String {
+    let signal = seen.outcome.crash().filter(|crash| crash.kind == CrashKind::Signal);
+    signal.and_then(place).unwrap_or_else(|| seen.in_words())
 }
 
 /// Where nothing tells which bug it is, the reproducer's own fingerprint keeps it from being grouped.

@@ -1,5 +1,7 @@
 //! Whether a program printed the right thing.
 
+use std::borrow::Cow;
+
 use itertools::Itertools;
 
 use crate::model::{Crash, CrashKind, ExpectedOutput, Outcome};
@@ -35,22 +37,22 @@ pub fn fault_in(
             wrong_result(format!("prints {own} in place of {other}"))
         }
         (None, Some(given)) if wrong == Fit::Whole || wrong == Fit::Part && reference.is_none() => {
-            wrong_result(format!("prints {}", quoted(given)))
+            wrong_result(format!("prints {}", quoted(&values(given))))
         }
         _ if right > wrong => None,
         (None, _) if reference.is_some() && wrong == Fit::Absent => None,
         (Some(instead), _) if right == Fit::Absent => Some(Outcome::InvalidResult {
             error: format!(
                 "it prints {}, which is neither the expected {} nor what was reported",
-                quoted(printed),
-                quoted(instead)
+                quoted(&values(printed)),
+                quoted(&values(instead))
             ),
         }),
         (Some(_), _) if reference.is_some() => None,
         _ => Some(Outcome::InvalidResult {
             error: format!(
                 "it prints {}, and the report does not tell whether that is right",
-                quoted(printed)
+                quoted(&values(printed))
             ),
         }),
     }
@@ -74,7 +76,7 @@ fn fit(printed: &str, given: Option<&str>) -> Fit {
     let printed = if regex!(r"\b(rank|offset|sizes|strides)\b").is_match(given) {
         printed.into()
     } else {
-        regex!(r"(Unranked )?Memref base@.*?data =").replace_all(printed, "")
+        values(printed)
     };
     let (printed, given) = (words(&printed), words(given));
     match given.len() {
@@ -83,6 +85,10 @@ fn fit(printed: &str, given: Option<&str>) -> Fit {
         length if printed.windows(length).any(|part| part == given) => Fit::Part,
         _ => Fit::Absent,
     }
+}
+
+fn values(output: &str) -> Cow<'_, str> {
+    regex!(r"(Unranked )?Memref base@.*?data =").replace_all(output, "")
 }
 
 /// Without brackets, commas and addresses, and with `7.000000e+00` as `7`.

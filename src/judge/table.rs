@@ -178,7 +178,7 @@ fn while_not_crashing(history: &History, newest: usize, witness: Option<usize>) 
         Outcome::Refused { error } => {
             (Verdict::Rejected, format!("{change}; the verifier now refuses the input: {error}"))
         }
-        _ => (Verdict::Fixed, format!("{change}; {now}: {outcome}")),
+        _ => (Verdict::Fixed, format!("{change}; {now}: {}", history.seen(newest).in_words())),
     };
     Row {
         verdict,

@@ -58,7 +58,7 @@ impl Doubt {
             Self::OldBuild => "Only an older build could answer, so this may have changed since.",
             Self::Rewritten => "It rests on a reproducer that the bot changed.",
             Self::RewriteUntested => {
-                "No build that crashed could run the changed reproducer, so the change may have removed the trigger."
+                "No build that failed could run the changed reproducer, so the change may have removed the trigger."
             }
             Self::AttributeIgnored => {
                 "Newer builds may ignore an attribute in the input that the failure needs."

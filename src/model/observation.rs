@@ -145,6 +145,14 @@ pub struct Observation {
 }
 
 impl Observation {
+    /// A program that gives a wrong result exits with 0 too, so that says nothing of one.
+    pub fn in_words(&self) -> String {
+        match &self.outcome {
+            Outcome::Ran { .. } if self.printed.is_some() => "prints the right output".into(),
+            outcome => outcome.to_string(),
+        }
+    }
+
     pub fn once(outcome: Outcome) -> Self {
         Self {
             runs: 1,

@@ -2,9 +2,14 @@
 
 use itertools::Itertools;
 
-use crate::intake::extract::is_bookkeeping_flag;
 use crate::model::Step;
 use crate::text::regex;
+
+/// Flags that change what is printed or where, and not what is done to the IR.
+pub fn is_bookkeeping_flag(flag: &str) -> bool {
+    regex!(r"^--?(mlir-|debug|verify-|split-input|allow-unregistered|no-implicit|emit-bytecode|dump-pass|run-reproducer|load-|irdl-file|stats|color)").is_match(flag)
+        && !flag.contains("mlir-to-")
+}
 
 /// In order, without their options.
 pub fn names(step: &Step) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use regex::{Captures, Regex};
 use serde::Deserialize;
 
@@ -136,6 +136,11 @@ impl Rule {
             ensure!(self.when.is_some() || !self.rename.is_empty(), "it needs `when` or `rename`");
             let when = text::ascii_regex(self.when.as_deref().unwrap_or_default())
                 .context("`when` is not a regular expression")?;
+            if let Some(pass) = self.append.iter().find(|pass| !regex!(r"^\w[\w-]*$").is_match(pass)) {
+                bail!(
+                    "`append` takes only the names of passes, without dashes, options or nesting, and not {pass:?}"
+                );
+            }
             for (pattern, replacement) in self.input.iter().chain(&self.passes).chain(&self.flags) {
                 template::compile(pattern, |name| {
                     when.capture_names().any(|group| group == Some(name)).then(String::new)

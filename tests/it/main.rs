@@ -30,3 +30,4 @@ mod symptoms;
 mod upgrade;
 mod verdicts;
 mod workers;
+mod wrong_results;

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::bot::{Bot, text};
 use crate::support::builds::{self, cached};
-use crate::support::cases::{LIVE, body, case, stale_body};
+use crate::support::cases::{Case, FIXED, LIVE, body, case, stale_body};
 
 #[test]
 fn every_rule_mends_its_example() {
@@ -112,6 +112,9 @@ fn a_crash_of_a_pass_that_a_rule_drops_is_not_fixed() {
     let input = "func.func @count(%n: index) {\n  affine.for %i = 0 to %n {\n  }\n  return\n}";
     let said = on_releases(&["16.0.6", "22.1.8"], "--buffer-deallocation", input);
     assert!(said.starts_with("outdated") && said.ends_with("does not fail on 16.0.6 either"), "{said}");
+    // The witness does not know the new name of the second pass, so nothing shows what the first had to do with it.
+    let said = on_releases(&["16.0.6", "22.1.8"], "--buffer-deallocation --convert-memref-to-llvm", input);
+    assert!(said.starts_with("outdated"), "{said}");
 }
 
 #[test]
@@ -123,6 +126,21 @@ fn a_cut_down_reproducer_answers_for_a_stale_one_only_if_that_was_seen_to_run() 
     assert!(seen.starts_with("fixed") && seen.contains("\"rewritten\""), "{seen}");
     let unseen = said(&["16.0.6", "22.1.8"]);
     assert!(unseen.starts_with("outdated"), "{unseen}");
+}
+
+#[test]
+fn a_run_without_assertions_does_not_clear_what_was_cut_away() {
+    let bot = Bot::offline("");
+    let both = Case {
+        flags: vec!["--canonicalize".into(), "--launch-func-to-vulkan".into()],
+        input: case(FIXED).input + &case(LIVE).input.replace('@', "@other_"),
+        ..case(FIXED)
+    };
+    bot.write("bug.md", both.body());
+    bot.add_build(1, "0.11.0");
+    bot.add_build(2, "0.15.0");
+    builds::link_any(&bot.path("releases"), "19.1.7", "releases/19.1.7", "");
+    assert_eq!(bot.judged(&["check", "bug.md", "--builds", "builds", "--builds", "releases"]), "outdated");
 }
 
 #[test]

@@ -5,18 +5,18 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::bot::{AUTO, Bot, FOLDER_CHANNEL, text};
-use crate::support::builds::{self, cached};
+use crate::support::builds::cached;
 use crate::support::cases::fixtures;
 use crate::support::github::GitHub;
 
 const LOWERING: &str = "--lower-affine --convert-arith-to-llvm --convert-func-to-llvm --reconcile-unrealized-casts | mlir-runner --entry-point-result=i32";
 
-fn report(name: &str) -> String {
+pub fn report(name: &str) -> String {
     fs::read_to_string(fixtures("faults").join(format!("{name}.md"))).unwrap()
 }
 
 /// LLVM 16 and 19 simplify the remainder of a negative number to 4, where it is 3.
-fn miscompile(outputs: &str) -> String {
+pub fn miscompile(outputs: &str) -> String {
     let program = "func.func @main() -> i32 {\n  %one = arith.constant 1 : index\n  %unused = arith.constant 5 : i8\n  \
         %0 = affine.apply affine_map<(d0) -> (((d0 - (d0 + 3)) floordiv 4) mod 4)>(%one)\n  \
         %1 = arith.index_cast %0 : index to i32\n  return %1 : i32\n}";
@@ -25,11 +25,11 @@ fn miscompile(outputs: &str) -> String {
     )
 }
 
-fn with_second_pipeline() -> String {
+pub fn with_second_pipeline() -> String {
     miscompile(&format!("Compare:\n```\nmlir-opt a.mlir {LOWERING}\n```"))
 }
 
-fn checked(body: &str, builds: &str) -> (String, serde_json::Value) {
+pub fn checked(body: &str, builds: &str) -> (String, serde_json::Value) {
     let bot = Bot::new("");
     bot.write("bug.md", body);
     let result = bot.json(&["check", "bug.md", "--builds", cached(builds).to_str().unwrap()]);
@@ -55,109 +55,17 @@ fn invalid_ir_goes_from_its_witness_to_a_comment_on_the_fix_and_one_on_its_retur
 }
 
 #[test]
-fn a_wrong_result_goes_from_its_witness_to_a_comment() {
-    let github = GitHub::start();
-    github.open(1, &with_second_pipeline());
-    github.open(2, &miscompile("It prints 4 instead of 3."));
-    let bot = Bot::watching(&github, &[AUTO, FOLDER_CHANNEL]);
-    for (day, version, verdicts) in [(1, "19.1.7", "1 fails, 2 fails"), (2, "22.1.8", "1 fixed, 2 fixed")] {
-        builds::link_any(
-            &bot.path("builds"),
-            version,
-            &format!("releases/{version}"),
-            &format!("date = 2026-02-0{day}"),
+fn the_verifiers_error_may_be_quoted_without_its_place() {
+    let bot = Bot::new("");
+    let error = "'arith.addi' op operand #0 must be signless-integer-like";
+    for quoted in [format!("It ends with `{error}`."), format!("```\n{error}\n```")] {
+        bot.write(
+            "bug.md",
+            format!("```\nmlir-opt a.mlir --cse\n```\n```mlir\nmodule {{\n}}\n```\n{quoted}"),
         );
-        bot.sweep();
-        assert_eq!(bot.verdicts(), verdicts);
+        let expects = &bot.json(&["extract", "bug.md"])["reproducers"][0]["expects"];
+        assert_eq!(expects["valid-ir"]["error"], error);
     }
-    assert_eq!(bot.judged(&["show", "1"]), "fixed: no-assertions");
-    let comments = bot.json(&["comments"]);
-    let draft = comments.as_array().unwrap().iter().find(|comment| comment["report"] == "1").unwrap();
-    bot.run(&["comments", "send", &draft["id"].to_string()]);
-    assert_eq!(github.posted(), "1 fixed-1");
-    insta::assert_snapshot!(text(&draft["body"]));
-}
-
-#[test]
-fn a_program_is_fixed_only_where_it_prints_what_is_right() {
-    for (body, expected) in [
-        (
-            report("wrong-output-live"),
-            "fails: Gives a wrong result on 22.1.8: prints \"9\" where the other pipeline prints \"7\"",
-        ),
-        (
-            miscompile("It prints 4 instead of 2."),
-            "inconclusive: 22.1.8 gives no clear result: it prints \"3\", which is neither the expected \"2\"",
-        ),
-        (miscompile(""), "not-judged: The report gives neither a second pipeline"),
-    ] {
-        let (said, _) = checked(&body, "releases/22.1.8");
-        assert!(said.starts_with(expected), "{said}");
-    }
-}
-
-#[test]
-fn a_second_pipeline_may_be_given_in_words() {
-    let plain = |words: &str| miscompile("").replace("--affine-simplify-structures ", "") + words;
-    let differs = "fails: Gives a wrong result on 19.1.7: prints \"4\" where the other pipeline prints \"3\"";
-    for (body, expected) in [
-        (miscompile("Without `--affine-simplify-structures` the result is right."), differs),
-        (miscompile("It prints 4. If I remove the pass -affine-simplify-structures, I get 3."), differs),
-        (plain("With `--affine-simplify-structures` added it prints something else."), differs),
-        (plain("It prints 3. Adding --affine-simplify-structures, I get 4."), differs),
-        (miscompile("Without `--lower-affine` it gives an error."), "not-judged"),
-        (miscompile("Adding `--canonicalize` gives the right result."), "not-judged"),
-    ] {
-        let (said, _) = checked(&body, "releases/19.1.7");
-        assert!(said.starts_with(expected), "{said}\n{body}");
-    }
-}
-
-#[test]
-fn a_program_that_cannot_be_run_to_its_end_is_not_fixed() {
-    let calling = "func.func private @gone()\nfunc.func @main() -> i32 {\n  call @gone() : () -> ()";
-    let without_a_function =
-        miscompile("It prints 4 instead of 3.").replace("func.func @main() -> i32 {", calling);
-    let (said, _) = checked(&without_a_function, "releases/22.1.8");
-    assert!(said.starts_with("outdated: ") && said.ends_with("Symbols not found: [ gone ]"), "{said}");
-
-    let with_another_type = miscompile("It prints 4 instead of 3.").replace("result=i32", "result=f32");
-    let (said, _) = checked(&with_another_type, "releases/22.1.8");
-    assert!(said.starts_with("inconclusive: 22.1.8 stops before the program has printed"), "{said}");
-}
-
-#[test]
-fn a_live_miscompile_is_found_behind_passes_that_no_longer_exist() {
-    let program = "func.func @first(%t: tensor<2xi32>) -> i32 {
-  %c0 = arith.constant 0 : index
-  %v = tensor.extract %t[%c0] : tensor<2xi32>
-  return %v : i32
-}
-func.func @main() -> i32 {
-  %seven = arith.constant 7 : i32
-  %nine = arith.constant 9 : i32
-  %m = memref.alloca() : memref<1xi32>
-  affine.store %seven, %m[0] : memref<1xi32>
-  affine.for %i = 0 to 0 {
-    affine.store %nine, %m[0] : memref<1xi32>
-  }
-  %x = affine.load %m[0] : memref<1xi32>
-  %t = tensor.from_elements %x, %x : tensor<2xi32>
-  %y = call @first(%t) : (tensor<2xi32>) -> i32
-  return %y : i32
-}";
-    let rest = "--tensor-bufferize --func-bufferize --finalizing-bufferize --buffer-deallocation --lower-affine \
-        --convert-scf-to-cf --convert-memref-to-llvm --convert-func-to-llvm --reconcile-unrealized-casts \
-        | mlir-cpu-runner --entry-point-result=i32";
-    let body = format!(
-        "The results differ.\n```mlir\n{program}\n```\n```\nmlir-opt a.mlir {rest}\n```\n\
-         ```\nmlir-opt a.mlir --affine-loop-invariant-code-motion {rest}\n```"
-    );
-    let (said, _) = checked(&body, "releases/22.1.8");
-    assert_eq!(
-        said,
-        "fails: Gives a wrong result on 22.1.8: prints \"9\" where the other pipeline prints \"7\""
-    );
 }
 
 #[test]

@@ -4,11 +4,22 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 use crate::text::regex;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Block {
     pub fenced: bool,
     /// Prose stays as it was typed, because unfenced IR and indented code hide in it.
     pub text: String,
+}
+
+impl Block {
+    /// Code stays whole.
+    pub fn paragraphs(&self) -> Vec<Self> {
+        if self.fenced {
+            return vec![self.clone()];
+        }
+        let paragraphs = self.text.split("\n\n").filter(|text| !text.trim().is_empty());
+        paragraphs.map(|text| Self { fenced: false, text: text.to_owned() }).collect()
+    }
 }
 
 pub fn split(markdown: &str) -> Vec<Block> {

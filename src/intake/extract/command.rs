@@ -62,12 +62,6 @@ pub fn tool_name(word: &str) -> Option<String> {
     variable.or_else(|| Some(tool.captures(name)?[1].to_owned()))
 }
 
-/// Flags that change what is printed or where, and not what is done to the IR.
-pub fn is_bookkeeping_flag(flag: &str) -> bool {
-    regex!(r"^--?(mlir-|debug|verify-|split-input|allow-unregistered|no-implicit|emit-bytecode|dump-pass|run-reproducer|load-|irdl-file|stats|color)").is_match(flag)
-        && !flag.contains("mlir-to-")
-}
-
 /// `None` where the line neither runs an MLIR tool nor gives or shows a file.
 pub fn parse(line: &str) -> Option<Line> {
     let mut parsed = Line::default();

@@ -58,16 +58,31 @@ pub fn stance_of_input(label: &str) -> Stance {
     let output = regex!(
         r"(?i)\b(expect\w*|hop(e|ed|ing)|want(ed)?|desired|output|results?|resulting|produc(es|ed)|generates|becomes?|dumps?|instead|print$|prints|printed|stdout|gives|gave|yields|should (be|look|get)|(lower|convert|transform|fold|turn)\w* (in)?to$|^(in)?to$|^\W*(the )?(ir )?after\b)"
     );
+    if offers_another_wrong_program(sentence) {
+        return Stance::Fails;
+    }
     let input =
         regex!(r"(?i)\b(input|reproduc\w+|repro|test ?case|reduced|minimal|following|below|crash\w*)\b");
     match output.is_match(sentence)
         && (!input.is_match(sentence) || regex!(r"(?i)(output|result)$|expected").is_match(sentence))
     {
         // A finished sentence speaks of the bug, not of the block that follows.
-        _ if label.ends_with('.') && label.split(' ').count() > 5 => Stance::Unsaid,
+        _ if label.ends_with('.')
+            && (label.split(' ').count() > 5 || regex!(r"\b(wrong|incorrect|differ)").is_match(sentence)) =>
+        {
+            Stance::Unsaid
+        }
         true => Stance::Aside,
         false => stance(sentence),
     }
+}
+
+/// In "this one gives a wrong result too", the result is not what follows.
+fn offers_another_wrong_program(sentence: &str) -> bool {
+    regex!(r"(?i)\b(too|also|as well|another|second|same|likewise|similar\w*)\b").is_match(sentence)
+        && regex!(r"(?i)\b(wrong\w*|incorrect\w*|miscompil\w*|inconsistent|instead of|differ\w*)\b")
+            .is_match(sentence)
+        && !regex!(r"(?i)^\W*(the|its) (\w+ )?(output|result|ir)\b").is_match(sentence)
 }
 
 /// Whether the words only say the opposite of what was said before, as in "and this one does not".

@@ -14,6 +14,7 @@ mod labels;
 mod links;
 mod lit;
 mod missing;
+mod outputs;
 mod pair;
 mod patch;
 mod pieces;
@@ -22,7 +23,7 @@ mod shell;
 mod spans;
 mod twin;
 
-pub use command::{is_bookkeeping_flag, tool_name};
+pub use command::tool_name;
 pub use failure::mentions_crash;
 pub use ir::depth_change;
 pub use links::{RepositoryFile, links, repository_files};

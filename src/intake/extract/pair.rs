@@ -6,6 +6,7 @@ use super::ir;
 use super::labels::Stance;
 use super::pieces::{Command, Piece, Pieces, Source};
 use crate::model::{Input, Reproducer, Step};
+use crate::rewrite::passes::is_bookkeeping_flag;
 use crate::text::{file_name, safe_name};
 
 /// Pairing tries each with each, so a text with more of either is cut off here.
@@ -242,7 +243,7 @@ fn assemble(command: &Command, main: &Piece, inputs: &[&Piece]) -> Option<Reprod
                 match place(path) {
                     Some(name) => *flag = flag.replace(path, &name),
                     None if path.ends_with(".mlir")
-                        && !super::is_bookkeeping_flag(flag)
+                        && !is_bookkeeping_flag(flag)
                         && flag.starts_with('-') =>
                     {
                         return None;

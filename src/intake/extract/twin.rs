@@ -1,8 +1,8 @@
 //! A second pipeline that a report gives only in words: the stated one, with a flag more or less.
 
 use super::blocks::Block;
-use super::is_bookkeeping_flag;
 use crate::model::{Reproducer, Step};
+use crate::rewrite::passes::{self, is_bookkeeping_flag};
 use crate::text::regex;
 
 /// As in "with `--cse` added it prints 9". A `wrong` output that another sentence gives is the stated pipeline's own.
@@ -42,11 +42,15 @@ fn add_flag(stated: &Reproducer, sentence: &str) -> Option<Reproducer> {
 /// As in "without `--cse` the result is right".
 pub fn without_blamed_flag(stated: &Reproducer, blocks: &[Block]) -> Option<Reproducer> {
     let removed = regex!(
-        r"(?i)\b(?:without|remov(?:e|ing)|drop(?:ping)?|omit(?:ting)?)\s+(?:the\s+)?(?:(?:pass|flag|option)\s+)?`*--?([a-z][\w-]+)"
+        r"(?i)\b(?:without|remov(?:e|ing)|drop(?:ping)?|omit(?:ting)?)\s+(?:the\s+)?(?:(?:pass|flag|option)\s+)?`*-{0,2}([a-z][\w-]+)"
     );
     let without = |sentence: &str| {
         let (name, mut twin) = (removed.captures(sentence)?.get(1)?.as_str(), stated.clone());
-        twin.steps.iter_mut().for_each(|step| step.remove_flag(name));
+        let mut drop_it = |pass: &str| (pass.split('{').next() == Some(name)).then(String::new);
+        twin.steps
+            .iter_mut()
+            .filter(|step| step.is_opt())
+            .for_each(|step| passes::edit_step(step, &mut drop_it));
         (twin != *stated).then_some(twin)
     };
     sentences(blocks).filter(|sentence| tells_of_another_output(sentence)).find_map(without)

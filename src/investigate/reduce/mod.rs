@@ -18,10 +18,9 @@ use self::edits::Edit;
 use self::outline::{Line, Outline};
 use super::OnBuild;
 use crate::crash::{masked_message, place, signature};
-use crate::intake::extract::is_bookkeeping_flag;
 use crate::judge::{outcome_of, read, variations};
 use crate::model::{Crash, Input, Job, Reproducer};
-use crate::rewrite::passes;
+use crate::rewrite::passes::{self, is_bookkeeping_flag};
 
 /// The fault lies with the report, and not with the bot.
 #[derive(Debug, thiserror::Error)]

@@ -4,10 +4,11 @@ use std::cell::LazyCell;
 
 use super::Scanner;
 use crate::intake::extract::blocks::code_spans;
+use crate::intake::extract::ir;
 use crate::intake::extract::labels::{Stance, stance};
 use crate::intake::extract::pieces::Source;
-use crate::intake::extract::{command, ir};
 use crate::model::Input;
+use crate::rewrite::passes::is_bookkeeping_flag;
 use crate::text::regex;
 
 impl Scanner {
@@ -75,7 +76,7 @@ impl Scanner {
     }
 
     fn add_flags(&mut self, flags: &str, stance: Stance) {
-        if !flags.split(' ').all(command::is_bookkeeping_flag) {
+        if !flags.split(' ').all(is_bookkeeping_flag) {
             let translates = regex!(r"mlir-to-|import-llvm|serialize-spirv").is_match(flags);
             let tool = if translates { "mlir-translate" } else { "mlir-opt" };
             self.add_command(&format!("{tool} {flags}"), Source::FlagsOnly, stance);

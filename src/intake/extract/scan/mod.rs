@@ -86,8 +86,9 @@ impl Scanner {
                 self.prose(&std::mem::take(&mut paragraph));
             }
             if ir_lines == 0 && !is_log {
-                let error = regex!(r"(?:^|:\d+: )error: (.+?)`*$").captures(line);
-                self.pieces.errors.extend(error.map(|error| error[1].to_owned()));
+                let whole = regex!(r"(?:^|:\d+: )error: (.+?)`*$").captures(line);
+                let quoted = || regex!(r"(?:^|`)(?:error: )?('\w+\.[\w.]+' op [^`]+)").captures(line);
+                self.pieces.errors.extend(whole.or_else(quoted).map(|error| error[1].to_owned()));
             }
             at += if is_log {
                 self.log(line, at.checked_sub(1).map(|previous| lines[previous]));
