@@ -1,6 +1,7 @@
 //! Whether a program printed the right thing.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use itertools::Itertools;
 
@@ -38,6 +39,16 @@ pub fn fault_in(
         }
         (None, Some(given)) if wrong == Fit::Whole || wrong == Fit::Part && reference.is_none() => {
             wrong_result(format!("prints {}", quoted(&values(given))))
+        }
+        // The report may complain of the rest too, in words that were not understood.
+        (Some(given), _) if right > wrong && reference.is_none() && !accounts_for(given, printed) => {
+            Some(Outcome::InvalidResult {
+                error: format!(
+                    "it prints {}, of which only {} is known to be right",
+                    quoted(&values(printed)),
+                    quoted(&values(given))
+                ),
+            })
         }
         _ if right > wrong => None,
         (None, _) if reference.is_some() && wrong == Fit::Absent => None,
@@ -85,6 +96,12 @@ fn fit(printed: &str, given: Option<&str>) -> Fit {
         length if printed.windows(length).any(|part| part == given) => Fit::Part,
         _ => Fit::Absent,
     }
+}
+
+/// Whether no other value is printed. A program often prints its result, and the runner prints it again.
+fn accounts_for(given: &str, printed: &str) -> bool {
+    let given: HashSet<_> = words(given).into_iter().collect();
+    words(&values(printed)).iter().all(|word| given.contains(word))
 }
 
 fn values(output: &str) -> Cow<'_, str> {
@@ -137,6 +154,8 @@ mod tests {
             ("9\n", Some("9\n"), "", "9", "wrong-result"),
             ("5\n9\n", Some("5\n9\n"), "", "9", "invalid-result"),
             ("7\n", Some("7\n"), "", "9", "right"),
+            ("7\n300\n", None, "7", "9", "invalid-result"),
+            ("7\n7\n", None, "7", "9", "right"),
             ("7.000000e+00\n", None, "7", "9", "right"),
             ("%3=256\n%5=256\n", None, "%5=0", "%5=256", "wrong-result"),
             ("7\n9\n", None, "7", "9", "invalid-result"),

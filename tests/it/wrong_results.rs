@@ -74,6 +74,12 @@ fn a_program_is_fixed_only_where_it_prints_what_is_right() {
             miscompile("It prints 4 instead of 2."),
             "inconclusive: 22.1.8 gives no clear result: it prints \"3\", which is neither the expected \"2\"",
         ),
+        (
+            miscompile(
+                "The fold is wrong, as in:\n```\nfunc.func @main() -> i32 {\n  %0 = arith.constant 4 : i32\n  return %0 : i32\n}\n```\nSo it prints 4 instead of 3.",
+            ),
+            "not-judged",
+        ),
         (miscompile(""), "not-judged: The report gives neither a second pipeline"),
     ] {
         let (said, _) = checked(&body, "releases/22.1.8");
@@ -172,7 +178,8 @@ fn a_second_program_that_is_still_wrong_keeps_the_report_open() {
     let (said, _) = checked(&with_its_own, "releases");
     assert!(said.starts_with("fails: "), "{said}");
 
-    let (said, result) =
-        checked(&format!("{first}\n\nThis one gives a wrong result too:\n{second}"), "releases");
-    assert!(result["doubts"].as_array().unwrap().contains(&"input-not-run".into()), "{said}");
+    for words in ["This one gives a wrong result too:", "With a loop the output is 9, expected 7:"] {
+        let (said, result) = checked(&format!("{first}\n\n{words}\n{second}"), "releases");
+        assert!(result["doubts"].as_array().unwrap().contains(&"input-not-run".into()), "{said}");
+    }
 }

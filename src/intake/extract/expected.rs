@@ -51,7 +51,8 @@ pub fn with_expected_output(part: &Pieces, blocks: &[Block]) -> Vec<Reproducer> 
         if let [stated] = pipelines.as_slice() {
             let needs_a_reference = right.is_none() || wrong.is_none();
             let twin = twin::without_blamed_flag(stated, &blocks).filter(|_| needs_a_reference);
-            pipelines.extend(twin.or_else(|| twin::with_added_flag(stated, &blocks, wrong.as_deref())));
+            let surely_wrong = wrong.as_deref().filter(|_| is_called_wrong || right.is_some());
+            pipelines.extend(twin.or_else(|| twin::with_added_flag(stated, &blocks, surely_wrong)));
         }
         // The pass under suspicion is the one that was added.
         let length = |reproducer: &&Reproducer| {
@@ -73,6 +74,10 @@ pub fn with_expected_output(part: &Pieces, blocks: &[Block]) -> Vec<Reproducer> 
             inputs: inputs.clone(),
             expects: Some(Expectation::Output(expected.clone())),
         }));
+    }
+    // Where all that is said follows the second, that may only show what became of the first.
+    if reproducers.first().map(Reproducer::main_text) != texts.first().copied() {
+        reproducers.clear();
     }
     reproducers
 }

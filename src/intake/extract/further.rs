@@ -41,7 +41,8 @@ pub fn further(parts: &[Pieces], known: &[Reproducer]) -> Further {
                 continue;
             }
             let with_each = commands.iter().filter_map(|known| with_input(known, piece)).collect_vec();
-            let is_another_program = known[0].expected_output().is_some() && piece.stance != Stance::Aside;
+            // Words such as "gives" and "expected" bring in a second program as often as what became of the first.
+            let is_another_program = known[0].expected_output().is_some();
             further.is_incomplete |= with_each.is_empty() && (piece.said_to_fail || is_another_program);
             let is_whole = piece.input.base64 || !ir::is_excerpt(&piece.input.text);
             if piece.said_to_fail && piece.stance == Stance::Fails && is_whole && commands.len() == 1 {

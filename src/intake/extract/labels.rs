@@ -79,7 +79,7 @@ pub fn stance_of_input(label: &str) -> Stance {
 
 /// In "this one gives a wrong result too", the result is not what follows.
 fn offers_another_wrong_program(sentence: &str) -> bool {
-    regex!(r"(?i)\b(too|also|as well|another|second|same|likewise|similar\w*)\b").is_match(sentence)
+    regex!(r"(?i)\b(this (one|program|case)|another|second|following)\b").is_match(sentence)
         && regex!(r"(?i)\b(wrong\w*|incorrect\w*|miscompil\w*|inconsistent|instead of|differ\w*)\b")
             .is_match(sentence)
         && !regex!(r"(?i)^\W*(the|its) (\w+ )?(output|result|ir)\b").is_match(sentence)

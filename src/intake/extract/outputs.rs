@@ -15,6 +15,8 @@ const LEAD_IN: usize = 120;
 enum Called {
     Right,
     Wrong,
+    /// As in "but it prints 9", which beside another pipeline's output may be the right one.
+    Contrary,
     Nothing,
 }
 
@@ -22,7 +24,7 @@ enum Called {
 pub struct Said {
     pub right: Option<String>,
     pub wrong: Option<String>,
-    /// False where `wrong` is only the one output that is not called right.
+    /// False where `wrong` is only the output that is not called right.
     pub is_called_wrong: bool,
 }
 
@@ -35,7 +37,12 @@ pub fn said_outputs(blocks: &[Block]) -> Said {
         }
         if block.fenced && has_ir(&block.text) {
             // A transcript may show the program before it runs it.
-            let printed = after_commands(&lines).filter(|printed| !has_ir(printed));
+            let printed = block
+                .text
+                .contains("-runner")
+                .then(|| after_commands(&lines))
+                .flatten()
+                .filter(|printed| !has_ir(printed));
             outputs.extend(printed.map(|printed| (Called::Nothing, printed)));
             continue;
         }
@@ -52,39 +59,38 @@ pub fn said_outputs(blocks: &[Block]) -> Said {
         }
         outputs.extend(in_sentences);
     }
-    let pairs = blocks.iter().flat_map(|block| replaced_values(&block.text)).unique();
-    let (wrong, right): (Vec<_>, Vec<_>) = pairs.unzip();
-    let is_whole = |(called, output): &(Called, String)| {
-        *called == Called::Right && output.contains(char::is_whitespace)
-    };
-    // Of several values, one that is mended must not pass for all.
-    if right.len() > 1 && !outputs.iter().any(is_whole) {
-        outputs.clear();
+    if let Some((wrong, right)) = blocks.iter().find_map(|block| replaced_value(&block.text)) {
+        outputs.extend([(Called::Wrong, wrong.to_owned()), (Called::Right, right.to_owned())]);
     }
-    if !right.is_empty() {
-        outputs.extend([(Called::Wrong, wrong.join(" ")), (Called::Right, right.join(" "))]);
+    let called_one_of =
+        |wanted: &'static [Called]| outputs.iter().filter(move |(called, _)| wanted.contains(called));
+    let right = called_one_of(&[Called::Right]).next().map(|(_, output)| output);
+    let is_another = |(_, output): &&(Called, String)| Some(output) != right;
+    let only_unnamed = || called_one_of(&[Called::Nothing]).filter(is_another).dedup().exactly_one().ok();
+    let wrong =
+        called_one_of(&[Called::Wrong, Called::Contrary]).next().or_else(only_unnamed).filter(is_another);
+    Said {
+        right: right.map(|output| shorten(output, OUTPUT_LIMIT)),
+        wrong: wrong.map(|(_, output)| shorten(output, OUTPUT_LIMIT)),
+        is_called_wrong: wrong.is_some_and(|(called, _)| *called == Called::Wrong),
     }
-    let first = |wanted: Called| {
-        outputs.iter().find(|(called, _)| *called == wanted).map(|(_, output)| shorten(output, OUTPUT_LIMIT))
-    };
-    let right = first(Called::Right);
-    let unnamed = || {
-        outputs.iter().filter(|(called, output)| *called == Called::Nothing && Some(output) != right.as_ref())
-    };
-    let wrong = first(Called::Wrong)
-        .or_else(|| unnamed().exactly_one().ok().map(|(_, output)| shorten(output, OUTPUT_LIMIT)));
-    let wrong = wrong.filter(|wrong| Some(wrong) != right.as_ref());
-    Said { right, wrong, is_called_wrong: first(Called::Wrong).is_some() }
 }
 
 fn has_ir(text: &str) -> bool {
     text.lines().any(ir::starts_ir)
 }
 
-/// Each "9 instead of 7".
-fn replaced_values(text: &str) -> impl Iterator<Item = (&str, &str)> {
+/// The first "9 instead of 7". After "should", the two stand the other way round.
+fn replaced_value(text: &str) -> Option<(&str, &str)> {
     let pair = regex!(r"(?:^|[\s(])`?(-?\d+(?:\.\d+)?)`? instead of `?(-?\d+(?:\.\d+)?)\b");
-    pair.captures_iter(text).map(|found| found.extract().1.into())
+    let found = pair.captures(text)?;
+    let is_a_wish = regex!(r"(?i)\b(should|expect\w*|must|ought)\b[^.;\n]*$").is_match(lead_in(text, &found));
+    (!is_a_wish).then(|| found.extract().1.into())
+}
+
+fn lead_in<'a>(text: &'a str, found: &regex::Captures) -> &'a str {
+    let start = found.get_match().start();
+    &text[text.floor_char_boundary(start.saturating_sub(LEAD_IN))..start]
 }
 
 /// What a block holds after its last command, if anything.
@@ -112,10 +118,9 @@ fn values_in(text: &str) -> Vec<(Called, String)> {
         let called = called(found.name("after").map_or(&found["before"], |after| after.as_str()));
         let is_about_printing = called != Called::Nothing
             || regex!(r"(?i)print|output|return|result|g[eo]t").is_match(&found["before"]);
-        let start = found.get_match().start();
-        let lead_in = &text[text.floor_char_boundary(start.saturating_sub(LEAD_IN))..start];
         let is_of_another_pipeline = called == Called::Nothing
-            && regex!(r"(?i)\b(without|remov\w+|dropp?\w*)\b[^.;\n]*$").is_match(lead_in);
+            && regex!(r"(?i)\b(without|removing|dropping|(i|we|you) (remove|drop))\b[^.;\n]*$")
+                .is_match(lead_in(text, &found));
         (is_output && is_about_printing && !is_of_another_pipeline).then(|| (called, value.to_owned()))
     };
     said.captures_iter(text).filter_map(value).collect()
@@ -130,7 +135,7 @@ fn called(words: &str) -> Called {
         ),
         // In "but it should be 3", the turn is towards what is right.
         (regex!(r"(?i)\bbut (\w+ ){0,2}(should|expect\w*|correct|right)\b"), Called::Right),
-        (regex!(r"(?i)\b(but|instead)\b"), Called::Wrong),
+        (regex!(r"(?i)\b(but|instead)\b"), Called::Contrary),
         (regex!(r"(?i)\b(expect\w*|should|correct\w*|right)\b"), Called::Right),
     ];
     let first = strongest_first.into_iter().find(|(pattern, _)| pattern.is_match(words));
@@ -157,6 +162,9 @@ mod tests {
             "```\n$ mlir-opt a.mlir | mlir-runner\n9\n```\nI expected 7.",
             "| | output |\n|---|---|\n| expected | 7 |\n| actual | 9 |",
             "```\n$ cat a.mlir\nfunc.func @main() {\n}\n$ mlir-opt a.mlir | mlir-runner\n9\n```\nIt should be 7.",
+            "The folder drops the cast, so it prints 9. The expected output is 7.",
+            "```\n9\n```\nIt should print 7 instead of 9.",
+            "It prints 9 instead of 7, as bit 3 is 1 instead of 0.",
             "It is wrong for this one, 9 instead of 7:",
             "```\nExpected: 7\nActual: 9\n```",
         ] {
@@ -166,9 +174,11 @@ mod tests {
     }
 
     #[test]
-    fn a_value_is_not_called_wrong_on_a_guess_or_for_others() {
+    fn a_value_is_not_called_wrong_on_a_guess() {
         assert_eq!(said_outputs(&split("Without the hoisting it prints 7, with it 9.")).wrong, None);
-        let two = said_outputs(&split("One line has 9 instead of 7, the next 1 instead of 0."));
-        assert_eq!((two.right, two.wrong), (Some("7 0".into()), Some("9 1".into())));
+        assert_eq!(said_outputs(&split("I would expect to see 7 instead of 9.")).wrong, None);
+        assert!(
+            !said_outputs(&split("The first pipeline prints 9 but the second prints 7.")).is_called_wrong
+        );
     }
 }

@@ -5,6 +5,9 @@ use crate::model::{Reproducer, Step};
 use crate::rewrite::passes::{self, is_bookkeeping_flag};
 use crate::text::regex;
 
+/// Each is tried on the whole command.
+const MOST_SENTENCES: usize = 10;
+
 /// As in "with `--cse` added it prints 9". A `wrong` output that another sentence gives is the stated pipeline's own.
 pub fn with_added_flag(stated: &Reproducer, blocks: &[Block], wrong: Option<&str>) -> Option<Reproducer> {
     let blames_an_addition = |sentence: &&str| {
@@ -13,7 +16,10 @@ pub fn with_added_flag(stated: &Reproducer, blocks: &[Block], wrong: Option<&str
             && !says_it_is_right(sentence)
             && wrong.is_none_or(|wrong| sentence.contains(wrong))
     };
-    sentences(blocks).filter(blames_an_addition).find_map(|sentence| add_flag(stated, sentence))
+    sentences(blocks)
+        .filter(blames_an_addition)
+        .take(MOST_SENTENCES)
+        .find_map(|sentence| add_flag(stated, sentence))
 }
 
 fn add_flag(stated: &Reproducer, sentence: &str) -> Option<Reproducer> {
@@ -53,7 +59,10 @@ pub fn without_blamed_flag(stated: &Reproducer, blocks: &[Block]) -> Option<Repr
             .for_each(|step| passes::edit_step(step, &mut drop_it));
         (twin != *stated).then_some(twin)
     };
-    sentences(blocks).filter(|sentence| tells_of_another_output(sentence)).find_map(without)
+    sentences(blocks)
+        .filter(|sentence| removed.is_match(sentence) && tells_of_another_output(sentence))
+        .take(MOST_SENTENCES)
+        .find_map(without)
 }
 
 fn sentences(blocks: &[Block]) -> impl Iterator<Item = &str> {
