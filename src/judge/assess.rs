@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 
 use chrono::{DateTime, Utc};
-use itertools::Itertools;
 
 use super::finding::Finding;
 use super::history::History;
@@ -162,7 +161,10 @@ fn describe(finding: &Finding) -> Assessment {
         },
         doubts: finding.doubts.clone(),
         unfinished: !finding.needs.is_empty(),
-        reason: [&row.reason].into_iter().chain(&caveat).join(". "),
+        reason: match &caveat {
+            Some(caveat) => format!("{}. {caveat}", row.reason.trim_end_matches('.')),
+            None => row.reason.clone(),
+        },
         caveat: caveat.clone(),
         channel: home.map(|home| home.name.clone()),
         last_run_on: home.and_then(|home| last_run_on(finding, home)),

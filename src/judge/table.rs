@@ -223,7 +223,7 @@ fn short_of_an_answer(history: &History, newest: usize, witness: Option<usize>) 
         )),
         (Outcome::DoesNotLoad { error }, _) if !history.predates_report(newest) => Some((
             Verdict::Outdated,
-            match &seen.error_after_rewriting {
+            match seen.error_after_rewriting.as_ref().filter(|&then| then != error) {
                 Some(then) => {
                     format!(
                         "Does not load on {now}: {}. Rewritten, it still does not: {then}",
