@@ -34,7 +34,9 @@ pub async fn extract(setup: &Setup, report: &str, output: Output) -> Result<()> 
             let outputs = outputs.filter_map(|(called, output)| {
                 Some(format!("{called} output:\n{}", indent(output.as_ref()?)))
             });
-            let command = reproducer.command().replace('\n', "\nThis must print the same:\n$ ");
+            let pipelines = [reproducer.clone()].into_iter().chain(reproducer.reference());
+            let command =
+                pipelines.map(|pipeline| pipeline.own_command()).join("\nThis must print the same:\n$ ");
             format!("$ {command}\n\n{}", inputs.chain(outputs).format("\n"))
         });
         let missing = extraction.missing.iter().map(|missing| format!("Nothing to run. {missing}.\n"));

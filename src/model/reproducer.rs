@@ -186,15 +186,22 @@ impl Reproducer {
         text::fingerprint_of(&Self::new(self.steps.clone(), self.inputs.clone()))
     }
 
-    /// The command as one would type it into a shell, and on a second line that of its reference.
+    /// Its own command, and on a second line that of its reference.
     pub fn command(&self) -> String {
+        [self.own_command()]
+            .into_iter()
+            .chain(self.reference().map(|reference| reference.command()))
+            .join("\n")
+    }
+
+    /// As one would type it into a shell.
+    pub fn own_command(&self) -> String {
         let quote = |word: &String| match regex!(r"^[\w.,:=+/@%-]+$").is_match(word) {
             true => word.clone(),
             false => shell_words::quote(word).into_owned(),
         };
         let line = |step: &Step| [&step.tool].into_iter().chain(step.arguments()).map(quote).join(" ");
-        let own = self.steps.iter().map(line).join(" | ");
-        [own].into_iter().chain(self.reference().map(|reference| reference.command())).join("\n")
+        self.steps.iter().map(line).join(" | ")
     }
 
     /// Where in `inputs` the file is that the first tool works on.

@@ -183,3 +183,14 @@ fn a_second_program_that_is_still_wrong_keeps_the_report_open() {
         assert!(result["doubts"].as_array().unwrap().contains(&"input-not-run".into()), "{said}");
     }
 }
+
+#[test]
+fn extract_names_a_reference_only_where_there_is_one() {
+    let bot = Bot::new("");
+    let over_lines = "It crashes.\n```mlir\nmodule {\n}\n```\n```\nmlir-opt a.mlir --pass-pipeline='builtin.module(\n  cse)'\n```";
+    for (body, references) in [(over_lines.to_owned(), 0), (with_second_pipeline(), 1)] {
+        bot.write("bug.md", body);
+        let shown = bot.run(&["extract", "bug.md"]);
+        assert_eq!(shown.matches("This must print the same:").count(), references, "{shown}");
+    }
+}
