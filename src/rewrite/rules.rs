@@ -204,7 +204,9 @@ impl Rule {
         for text in texts.into_iter().chain(rewritten.steps.iter_mut().flat_map(|step| &mut step.flags)) {
             self.rename.iter().for_each(|(old, new)| *text = rename(text, old, new));
         }
-        if let Some(step) = rewritten.steps.iter_mut().rev().skip(1).find(|step| step.is_opt()) {
+        if !self.append.is_empty()
+            && let Some(step) = rewritten.steps.iter_mut().rev().skip(1).find(|step| step.is_opt())
+        {
             passes::append(step, &self.append);
         }
         Some(rewritten)

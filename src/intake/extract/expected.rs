@@ -48,11 +48,13 @@ pub fn with_expected_output(part: &Pieces, blocks: &[Block]) -> Vec<Reproducer> 
         let mut pipelines =
             programs.iter().filter(|program| program.main_text() == *text).cloned().collect_vec();
         let Said { right, wrong, is_called_wrong } = said_outputs(&blocks);
+        // Of two outputs that are not called anything, either may be the right one.
+        let surely_wrong = wrong.clone().filter(|_| is_called_wrong || right.is_some());
         if let [stated] = pipelines.as_slice() {
             let needs_a_reference = right.is_none() || wrong.is_none();
             let twin = twin::without_blamed_flag(stated, &blocks).filter(|_| needs_a_reference);
-            let surely_wrong = wrong.as_deref().filter(|_| is_called_wrong || right.is_some());
-            pipelines.extend(twin.or_else(|| twin::with_added_flag(stated, &blocks, surely_wrong)));
+            pipelines
+                .extend(twin.or_else(|| twin::with_added_flag(stated, &blocks, surely_wrong.as_deref())));
         }
         // The pass under suspicion is the one that was added.
         let length = |reproducer: &&Reproducer| {
@@ -63,8 +65,7 @@ pub fn with_expected_output(part: &Pieces, blocks: &[Block]) -> Vec<Reproducer> 
         let expected = ExpectedOutput {
             reference: reference.map(|reference| reference.steps.clone()).unwrap_or_default(),
             right: right.clone(),
-            // Of two outputs that are not called anything, either may be the right one.
-            wrong: wrong.clone().filter(|_| reference.is_none() || right.is_some() || is_called_wrong),
+            wrong: if reference.is_some() { surely_wrong } else { wrong.clone() },
         };
         let suspects = pipelines
             .iter()
